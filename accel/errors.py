@@ -3,6 +3,7 @@
 from isa import Error
 
 __all__ = [
+    "AccuracyWarning",
     "DeviceError",
     "ExpressionError",
     "ModelError",
@@ -39,3 +40,7 @@ class PluginError(Error):
 
 class UpstreamWarning(UserWarning):
     """Something that runs here, but would not run alike on all of upstream VTA's designs."""
+
+
+class AccuracyWarning(UserWarning):
+    """A quantised model whose outputs are far from those of the float model."""

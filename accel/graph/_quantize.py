@@ -1,90 +1,93 @@
-"""Making a float model int8, with onnxruntime's quantiser."""
+"""`accel.quantize`."""
 
-import contextlib
-import logging
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from accel.errors import ModelError
+from accel.errors import AccuracyWarning, ModelError
+from accel.graph._accuracy import Accuracy, Deviation, Settings, Tally
 from accel.graph._inputs import split_passes
 from accel.graph.ir import Cast, Graph, Input
 from accel_plumbing import FilePath, write_atomically
+from isa import Config, Extension
 
-_PER_CHANNEL_OPSET = 13
-_PER_CHANNEL_IR_VERSION = 7  # which came with that opset
+_LARGE_ERROR = 0.25  # which goes with a cosine of 0.97
+_MOST_CHECKED = 32  # samples
 
 
-def quantize(model: FilePath, *calibration: ArrayLike, output: FilePath) -> None:
-    """Write `model` in QDQ form, per channel. Each input has samples along its first axis."""
-    import onnx
-    from onnxruntime import quantization
+def quantize(
+    model: FilePath,
+    *calibration: ArrayLike,
+    output: FilePath,
+    config: Config | FilePath | None = None,
+    method: str = "minmax",
+    keep_float: Sequence[str] = (),
+    weight_bits: int = 8,
+    group_size: int = 0,
+    smoothing: float | None = None,
+) -> Accuracy:
+    """Write `model` in QDQ form. Each input has its calibration samples along its first axis.
 
+    Tensors that need 16 bits get them if `config` has those, and otherwise stay floats. The
+    `method` of choosing a range is `minmax`, `percentile` or `mse`. `keep_float` has names of
+    nodes, patterns of names, or operators. With a `group_size`, a matrix has a scale for each group
+    of so many inputs. `smoothing` is a strength from 0 to 1, in place of the best for each tensor.
+
+    The errors of the layers that it returns are those of their own roundings alone.
+    """
     from accel.graph.onnx import OnnxModel, load_onnx
+    from accel.graph.quantizer import quantized
 
+    hardware = Config.load(config or Config.current())
+    has_wide = hardware.has(Extension.VECTOR) and hardware.has(Extension.TABLES)
+    patterns = [keep_float] if isinstance(keep_float, str) else keep_float
+    settings = Settings(has_wide, method, patterns, weight_bits, group_size, smoothing)
     proto, arrays = load_onnx(model), [np.asarray(x) for x in calibration]
     inputs = OnnxModel(proto).input_types([x.shape for x in arrays])
-    if any("Quant" in node.op_type for node in proto.graph.node):
+    if any("Quant" in node.op_type or "QLinear" in node.op_type for node in proto.graph.node):
         raise ModelError(f"{model} is quantised already")
     ends = {name: Input(tensor).named(name) for name, tensor in inputs.items()}
     passes, _ = split_passes(
         Graph(ends, {name: Cast(v, "int8").named() for name, v in ends.items()}), arrays
     )
-    _list_only_true_inputs(proto)
-    if any(np.isinf(x).any() for x in arrays):
-        raise ModelError("the samples hold an infinity, which no scale can cover")
-    feeds = (dict(zip(inputs, sample, strict=True)) for sample in passes)
+    feeds = [dict(zip(inputs, sample, strict=True)) for sample in passes]
 
-    class Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
-        def get_next(self) -> Any:
-            return next(feeds, None)
-
-    try:
-        if (
-            max(o.version for o in proto.opset_import if o.domain in ("", "ai.onnx"))
-            < _PER_CHANNEL_OPSET
-        ):
-            proto = onnx.version_converter.convert_version(proto, _PER_CHANNEL_OPSET)
-        with tempfile.TemporaryDirectory() as scratch, _without_its_advice():
-            source, folded, result = (
-                Path(scratch, f"{n}.onnx") for n in ("float", "folded", "int8")
-            )
-            onnx.save(proto, source)
-            quantization.quant_pre_process(source, folded, skip_symbolic_shape=True)
-            quantization.quantize_static(folded, result, Samples(), per_channel=True)
-            content = result.read_bytes()
-    except Exception as error:  # onnxruntime's errors share no narrower base
-        raise ModelError(f"onnxruntime cannot quantise {model}: {error}") from None
+    result, errors = quantized(proto, feeds, settings)
+    checked = feeds[:: -(-len(feeds) // _MOST_CHECKED)]
+    accuracy = Accuracy(_deviations(result, load_onnx(model), checked), dict(errors))
     with write_atomically(output) as file:
-        file.write(content)
+        file.write(result.SerializeToString())
+    _warn_if_far(accuracy)
+    return accuracy
 
 
-def _list_only_true_inputs(proto: Any) -> None:
-    """Old exporters list weights as inputs too, and onnxruntime then folds nothing into them."""
-    weights = {tensor.name for tensor in proto.graph.initializer}
-    true_inputs = [declared for declared in proto.graph.input if declared.name not in weights]
-    del proto.graph.input[:]
-    proto.graph.input.extend(true_inputs)
-    proto.ir_version = max(proto.ir_version, _PER_CHANNEL_IR_VERSION)
+def _deviations(
+    model: Any, reference: Any, feeds: Sequence[Mapping[str, np.ndarray]]
+) -> dict[str, Deviation]:
+    from accel.graph.quantizer import Session
+
+    tallies = {each.name: Tally() for each in model.graph.output}
+    own, wanted = (Session(each, list(tallies)) for each in (model, reference))
+    for feed in feeds:
+        for tally, y, f in zip(
+            tallies.values(), own(feed).values(), wanted(feed).values(), strict=True
+        ):
+            if np.shape(y) == np.shape(f):  # The number of boxes that are found may differ.
+                tally.add(y, f)
+    return {name: tally.deviation for name, tally in tallies.items()}
 
 
-@contextlib.contextmanager
-def _without_its_advice() -> Iterator[None]:
-    """Drop what the quantiser logs, which is about running on onnxruntime, and nothing else."""
-
-    def is_foreign(record: logging.LogRecord) -> bool:
-        return "onnxruntime" not in Path(record.pathname).parts
-
-    # It logs to the root, which would give itself a handler for good if it had none.
-    root, placeholder = logging.getLogger(), logging.NullHandler()
-    root.addFilter(is_foreign)
-    root.addHandler(placeholder)
-    try:
-        yield
-    finally:
-        root.removeHandler(placeholder)
-        root.removeFilter(is_foreign)
+def _warn_if_far(accuracy: Accuracy) -> None:
+    name, (error, cosine) = max(accuracy.outputs.items(), key=lambda item: item[1].error)
+    if error > _LARGE_ERROR:
+        worst = ", ".join(f"{n!r} ({accuracy.layers[n]:.1%})" for n in accuracy.worst())
+        warnings.warn(
+            f"the output {name!r} is far from the float model's: its error is {error:.1%}, and its "
+            f"cosine {cosine:.3f}. These layers lose the most: {worst}. Try leaving them in float, "
+            "another method of calibration, or more samples",
+            AccuracyWarning,
+            stacklevel=3,
+        )

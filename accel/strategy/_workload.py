@@ -24,6 +24,12 @@ _OPERANDS: Mapping[str, tuple[str, ...]] = {
     "conv2d_add": (*_OF_A_PRODUCT, "residual", "sum_records"),
     **dict.fromkeys(("add", "multiply"), ("left", "right", "records")),
     **dict.fromkeys(("channels", "upsample"), ("data",)),
+    **dict.fromkeys(("norm", "row_softmax", "gated"), ("data", "numbers", "records")),
+    "attention": ("queries", "keys", "values", "numbers", "records"),
+    "masked_attention": ("queries", "keys", "values", "mask", "numbers", "records"),
+    "grouped_dense": ("data", "kernel", "scales", "records"),
+    "offset_grouped_dense": ("data", "kernel", "scales", "offsets", "records"),
+    "row_view": ("data",),
     "lookup": ("data", "table"),
     "rounded_add": ("left", "right", "left_records", "right_records", "records"),
 }
@@ -72,6 +78,8 @@ class Workload:
         names = _OPERANDS.get(self.op, ())
         if self.op == "concatenate":
             names = (*(f"part{i}" for i in range(len(self.inputs) - 1)), "records")
+        if self.op == "row_join":
+            names = tuple(f"part{i}" for i in range(len(self.inputs)))
         return {name: position for position, name in enumerate(names[: len(self.inputs)])}
 
     @property

@@ -3,6 +3,7 @@
 These names are not for users, and may change in any release.
 """
 
+from accel.strategy import _fixed_point as fixed_point
 from accel.strategy._calls import replaced
 from accel.strategy._chains import CHAIN, Layers, Link
 from accel.strategy._table import (
@@ -21,6 +22,7 @@ __all__ = [
     "OtherHardwareError",
     "Strategy",
     "chaining",
+    "fixed_point",
     "hashable",
     "registered_function",
     "replaced",

@@ -7,6 +7,7 @@ from accel.strategy import table as current_table
 from topi_accel.nn.internal import packed, reduce_window
 from topi_accel.schedules._indexing import count_thresholds, running_sum, scatter_rows, take_along
 from topi_accel.schedules._recurrent import recur
+from topi_accel.schedules._rows import viewed_row
 from topi_accel.schedules.cpu import on_plain_arrays, requantized
 
 
@@ -103,6 +104,18 @@ def _upsample(workload: Workload, data: te.Tensor) -> te.Tensor:
     )
 
 
+@on_plain_arrays
+def _row_view(workload: Workload, data: te.Tensor) -> te.Tensor:
+    return te.compute(
+        workload.output.shape, lambda *i: data[viewed_row(workload, i[:-1]), i[-1]], "row_view"
+    )
+
+
+@on_plain_arrays
+def _row_join(workload: Workload, *parts: te.Tensor) -> te.Tensor:
+    return topi.concatenate([topi.cast(part, workload.output.container.name) for part in parts], 1)
+
+
 def register(table: Table) -> None:
     for prefix, module in (("", topi), ("nn.", topi.nn), ("image.", topi.image)):
         for name in module.__all__:
@@ -124,5 +137,5 @@ def register(table: Table) -> None:
     table.register("batch_dense", "llvm", "integer", _batch_dense)
     table.register("inner_avg_pool", "llvm", "integer", _inner_avg_pool)
     table.register("concatenate", "llvm", "integer", _concatenate)
-    for define in (_lookup, _multiply, _channels, _upsample):
+    for define in (_lookup, _multiply, _channels, _upsample, _row_view, _row_join):
         table.register(define.__name__.lstrip("_"), "llvm", "integer", define)

@@ -85,13 +85,15 @@ def product_of(term: ir.Expr) -> Formula | None:
 
 
 def vector_of(term: ir.Expr) -> Formula | None:
-    """A scaled row, an addend, or their sum."""
+    """A scaled row, an addend, or their sum. Of two addends, `_fuse` makes one a DOT's start."""
     if ir.same(term := _plain(term), ir.ZERO):
         return Formula()
     for left, right in _operands(term, "+"):
         if (scaled := _scaled(left)) and (addend := _addend(right)):
             is_same = ir.same(scaled.reads.get("acc", addend.reads["acc"]), addend.reads["acc"])
             return scaled | addend if is_same else None
+        if all(isinstance(each, ir.Load) and _is_in(each, Memory.ACC) for each in (left, right)):
+            return Formula({"addend": Addend.ACC, "accumulate": 1}, {"acc": left, "start": right})  # type: ignore[dict-item]
     return _scaled(term) or _addend(term)
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 from accel import ir
 from accel.backends.vta._nests import Nest, as_nests
-from accel.backends.vta._scopes import SCOPES, memory_of, require
+from accel.backends.vta._scopes import SCOPES, memory_of, refuse, require
 from accel.backends.vta._select_nest import NEST_CALLS
-from isa import Addend, Config, Destination, Extension, Memory
+from isa import Addend, Config, Destination, Extension, Memory, Opcode
 from isa.internal import operation_of
 
-_FINISH = {"rounding", "unclamped", "lookup", "result"}
+_FINISH = {"rounding", "unclamped", "lookup", "result", "accumulate"}
 _OF_THE_ARRAYS = {"vta.gemm": {}, "vta.bitserial": {"bitserial": 1}}
 
 
@@ -46,7 +46,7 @@ def _fused(allocation: ir.Allocate) -> ir.Stmt | None:
     if not (is_whole and fronts and all(fronts) and readers and all(map(_only_finishes, readers))):
         return None
     joined = (
-        [_joined(front, nest) for front in fronts if front] if nest in readers else [nest]
+        [_joined(front, nest, sums) for front in fronts if front] if nest in readers else [nest]
         for nest in rest
     )
     return ir.sequence(nest.around(nest.leaf) for own in joined for nest in own)
@@ -76,11 +76,11 @@ def _only_finishes(nest: Nest) -> bool:
     return call.name == "vta.vector" and front == {"addend": Addend.ACC} and not nest.loops
 
 
-def _joined(front: Nest, finish: Nest) -> Nest:
+def _joined(front: Nest, finish: Nest, sums: ir.Buffer) -> Nest:
     first, last = front.leaf, finish.leaf
     assert isinstance(first, ir.Call)
     assert isinstance(last, ir.Call)
-    result, _, *records = last.operands
+    result, *records = (tile for tile in _tiles(last) if tile.source is not sums)
     count = len(_tiles(first))
     operands = (result, *first.operands[1:count], *records, *first.operands[count:])
     attrs = {**first.attrs, **{name: v for name, v in last.attrs.items() if name in _FINISH}}
@@ -92,6 +92,8 @@ def _checked(nest: Nest, config: Config) -> Nest:
     """Only now is it known whether a finish stage needs a VECTOR of its own."""
     call = nest.leaf
     if isinstance(call, ir.Call) and (opcode := NEST_CALLS.get(call.name)):
+        if opcode is Opcode.VECTOR and "accumulate" in call.attrs:
+            refuse(call.stage, "of two terms in env.acc_scope, one must be a DOT at its row loop")
         require(
             config, operation_of(opcode, {}).extension or Extension.NESTS, call.stage, opcode.name
         )

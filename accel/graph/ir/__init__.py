@@ -1,7 +1,16 @@
 """The typed graph: operators with named operands, which importers write and passes rewrite."""
 
 from accel.graph.ir._builder import Builder
-from accel.graph.ir._elementwise import Binary, Cast, Clip, Elementwise, Select, Unary
+from accel.graph.ir._elementwise import (
+    ACTIVATIONS,
+    GATED,
+    Binary,
+    Cast,
+    Clip,
+    Elementwise,
+    Select,
+    Unary,
+)
 from accel.graph.ir._evaluate import MOST_VALUES, array_of, number_of
 from accel.graph.ir._external import Custom, External, Library, library, placeholders
 from accel.graph.ir._layers import (
@@ -53,6 +62,16 @@ from accel.graph.ir._reductions import (
 )
 from accel.graph.ir._rewrite import on_operands, rewritten, verify, with_outputs
 from accel.graph.ir._rounding import FixedPoint, Recorded, Rounding, Scaling, Threshold
+from accel.graph.ir._rows import (
+    Attention,
+    Gated,
+    GroupedDense,
+    OfRows,
+    RowJoin,
+    RowNorm,
+    RowSoftmax,
+    RowView,
+)
 from accel.graph.ir._spelling import spelt
 from accel.graph.ir._value import (
     Constant,
@@ -68,8 +87,11 @@ from accel.graph.ir._value import (
 from accel.graph.ir._vector import Channels, Lookup, Multiply, Upsample
 
 __all__ = [
+    "ACTIVATIONS",
+    "GATED",
     "MOST_VALUES",
     "AlongAxes",
+    "Attention",
     "AveragePool",
     "BatchDense",
     "Binary",
@@ -92,8 +114,10 @@ __all__ = [
     "External",
     "FirstRows",
     "FixedPoint",
+    "Gated",
     "Gather",
     "Graph",
+    "GroupedDense",
     "InnerSumPool",
     "Input",
     "Join",
@@ -105,6 +129,7 @@ __all__ = [
     "Movement",
     "Multiply",
     "Normalize",
+    "OfRows",
     "Op",
     "Pad",
     "Pool",
@@ -117,6 +142,10 @@ __all__ = [
     "Resize",
     "RoundedSum",
     "Rounding",
+    "RowJoin",
+    "RowNorm",
+    "RowSoftmax",
+    "RowView",
     "ScaledSum",
     "Scaling",
     "Select",

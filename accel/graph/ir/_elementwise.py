@@ -22,6 +22,7 @@ ACTIVATIONS = {
     "softsign": 0,
     "swish": 1,
 }
+GATED = ("gelu", "gelu_tanh", "hard_swish", "mish", "swish")  # x times a gate from 0 to 1
 _OF_FLOATS = (
     "acos acosh asin asinh atan atanh ceil cos cosh erf exp floor isnan log nearbyint rsqrt "
     "sigmoid sin sinh sqrt tan tanh trunc"

@@ -95,9 +95,14 @@ def _check_groups(data: Value, kernel: Value, groups: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Dense(Product):
-    """`data` is (rows, k), or an image that is read as that. `kernel` is (outputs, k)."""
+    """`data` is (rows, k), or an image that is read as that. `kernel` is (outputs, k).
+
+    So many of its weights are `spare`: zeros that only fill up blocks, and count as no MACs.
+    """
 
     kind = "dense"
+    _: KW_ONLY
+    spare: int = 0
 
     def shape(self) -> Shape:
         depth, (outputs, wanted) = math.prod(self.data.shape[1:]), self.kernel.shape
@@ -105,7 +110,7 @@ class Dense(Product):
         return self.data.shape[0], outputs
 
     def macs(self, result: Shape) -> int:
-        return math.prod(result) * self.kernel.shape[1] * self.is_counted
+        return result[0] * (math.prod(self.kernel.shape) - self.spare) * self.is_counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,5 +2,6 @@
 
 from accel.graph.onnx._file import load_onnx
 from accel.graph.onnx._model import OnnxModel
+from accel.graph.onnx._nodes import STANDARD_DOMAINS, name_of
 
-__all__ = ["OnnxModel", "load_onnx"]
+__all__ = ["STANDARD_DOMAINS", "OnnxModel", "load_onnx", "name_of"]

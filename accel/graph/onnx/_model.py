@@ -28,12 +28,12 @@ class OnnxModel(Importer):
         constants = {tensor.name for tensor in model.graph.initializer}
         self.declared = {d.name: _declared(d) for d in model.graph.input if d.name not in constants}
 
-    def graph(self, types: Mapping[str, TensorType]) -> Graph:
+    def tensors(self, types: Mapping[str, TensorType], problems: Problems) -> dict[str, Value]:
+        """Every tensor by its name, but for those behind the nodes that have `problems`."""
         table()  # A broken plug-in is no node's fault.
         promised = _annotations(self._model.graph)
         inputs = {n: Input(t, promised.get(n, "") * t.is_float).named(n) for n, t in types.items()}
         values: dict[str, Value | None] = {"": None, **self._weights, **inputs}
-        problems = Problems()
         for node in self._model.graph.node:
             with problems.noting(node.op_type, name_of(node)):
                 if all(name in values for name in node.input):
@@ -41,14 +41,17 @@ class OnnxModel(Importer):
                     values |= {n: r for n, r in zip(node.output, results, strict=False) if n}
                 else:  # It follows a node that failed, so its name is all there is to check.
                     converter_of(node, self._opset)
-        problems.raise_any()
+        return {name: value for name, value in values.items() if value}
 
+    def graph(self, types: Mapping[str, TensorType]) -> Graph:
+        values = self.tensors(types, problems := Problems())
+        problems.raise_any()
         outputs = {}
         for name in (declared.name for declared in self._model.graph.output):
             if (value := values.get(name)) is None:
                 raise ModelError(f"no node computes the output {name!r} from the inputs, in order")
             outputs[name] = value
-        return Graph(inputs, outputs)
+        return Graph({name: values[name] for name in types}, outputs)
 
 
 def _declared(entry: onnx.ValueInfoProto) -> Declared:

@@ -30,7 +30,9 @@ def _rounded(
         case ir.Reshape() if is_private(data) and op.data.shape[-1:] == data.shape[-1:]:
             inner = _rounded(op.data, rounding, is_private)
             return inner and ir.reshaped(inner, data.shape)
-        case ir.Layer(rounding=None) if is_private(data) or not isinstance(op, ir.Product):
+        case ir.Layer(rounding=None) if is_private(data) or not isinstance(
+            op, ir.Product | ir.Attention
+        ):
             return dataclasses.replace(op, rounding=rounding).named(data.name)
         case ir.Join() if is_private(data) and _changes_nothing(op.rounding, data):
             return dataclasses.replace(op, rounding=rounding).named(data.name)
@@ -43,11 +45,25 @@ def _rounded(
                 zero_point, ends = op.zero_point + both.zero_point, (int(both.low), int(both.high))
                 parameters = op.scale, np.asarray(zero_point), both.dtype, *ends, op.mode
                 return ir.Quantize(op.data, *parameters).named(data.name)
+        case ir.Movement() if _is_from_attention(data) and _is_uniform(rounding):
+            inner = _rounded(op.data, rounding, is_private)
+            return inner and dataclasses.replace(op, data=inner).named(data.name)
         case ir.MaxPool() | ir.Transpose() | ir.Reshape() if is_private(data):
             clip = _as_one_clip(rounding)
             inner = _rounded(op.data, clip, is_private) if clip else None
             return inner and dataclasses.replace(op, data=inner).named(data.name)
     return None
+
+
+def _is_from_attention(value: Value) -> bool:
+    """Its heads are moved apart and together again, which takes the accelerator no time."""
+    while isinstance(value.op, ir.Movement):
+        value = value.op.data
+    return isinstance(value.op, ir.Attention)
+
+
+def _is_uniform(rounding: ir.Rounding) -> bool:
+    return all(np.size(each) == 1 for each in vars(rounding).values())
 
 
 def _as_one_clip(rounding: ir.Rounding) -> ir.Scaling | None:

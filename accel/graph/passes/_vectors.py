@@ -17,16 +17,16 @@ def find_vector_work(graph: Graph, config: Config) -> Graph:
                 return value
             case ir.Quantize():
                 return _multiplied(op, value.name) or value
-            case ir.Resize() if _is_bytes(op.data) and (factors := _repeats(op)):
+            case ir.Resize() if is_bytes(op.data) and (factors := _repeats(op)):
                 return ir.Upsample(op.data, factors).named(value.name)
-            case ir.Slice() if _is_bytes(op.data) and _takes_channels(op):
+            case ir.Slice() if is_bytes(op.data) and takes_channels(op):
                 return _channels(op, value.name, config.block)
         return value
 
     return ir.rewritten(graph, rule) if config.has(Extension.VECTOR) else graph
 
 
-def _is_bytes(value: Value) -> bool:
+def is_bytes(value: Value) -> bool:
     if value.type.is_float or value.dtype == "bool" or not value.rank:
         return False
     return value.type.values.min in _BYTES and value.type.values.max in _BYTES
@@ -47,7 +47,7 @@ def _multiplied(op: ir.Quantize, name: str) -> Value | None:
         return None
     first, left_zero, second, right_zero, step, zero_point = (x.item() for x in numbers)
     operands = sorted([(left.data, left_zero), (right.data, right_zero)], key=_smaller_last)
-    if not all(_is_bytes(x) and zero in _BYTES for x, zero in operands) or step <= 0:
+    if not all(is_bytes(x) and zero in _BYTES for x, zero in operands) or step <= 0:
         return None
     ends = np.rint(np.array([low, high], np.float32) / np.float32(step)) + zero_point
     least, most = map(int, np.clip(ends, op.low, op.high))
@@ -77,7 +77,7 @@ def _repeats(op: ir.Resize) -> ir.Shape | None:
     return factors if is_repeated else None
 
 
-def _takes_channels(op: ir.Slice) -> bool:
+def takes_channels(op: ir.Slice) -> bool:
     return op.counts[:-1] == op.data.shape[:-1] and set(op.steps) == {1}
 
 
@@ -88,16 +88,22 @@ def _channels(op: ir.Slice, name: str, block: int) -> Value:
     blocks = op.data
     if end - begin < total:
         blocks = ir.Channels(op.data, begin, end - begin).named(name)
-    if end - begin == count:
-        return blocks
-    values, shape = op.data.type.values, (*op.counts[:-1], count)
+    return (
+        blocks if end - begin == count else selected(blocks, start - begin + np.arange(count), name)
+    )
+
+
+def selected(data: Value, channels: np.ndarray, name: str) -> Value:
+    """The array picks those `channels`. A number below 0 gives a channel of zeros."""
+    values, (*front, total) = data.type.values, data.shape
     rounding = (
         ir.Threshold("bipolar")
         if values.bipolar
-        else ir.Scaling(op.data.dtype, values.min, values.max)
+        else ir.Scaling(data.dtype, values.min, values.max)
     )
-    image = ir.reshaped(blocks, blocks.shape if blocks.rank == 4 else (-1, 1, 1, end - begin))
-    picks = np.eye(end - begin, count, begin - start, np.int8)[None, None]
-    kernel = ir.constant(picks, "int8", f"{name}.selection")
+    image = ir.reshaped(data, data.shape if data.rank == 4 else (-1, 1, 1, total))
+    kernel = ir.constant(
+        np.int8(np.arange(total)[None, None, :, None] == channels), "int8", f"{name}.selection"
+    )
     picked = ir.Conv(image, kernel, Window((1, 1)), rounding=rounding, is_counted=False)
-    return ir.reshaped(picked.named(name), shape)
+    return ir.reshaped(picked.named(name), (*front, len(channels)))

@@ -12,6 +12,12 @@ from accel.graph import ir
 from accel.graph.ir import Graph, Value
 from accel.strategy import Call, Ref, TensorType, Workload
 
+_LABELS = {
+    **dict.fromkeys(("batch_dense", "grouped_dense", "offset_grouped_dense"), "dense"),
+    "masked_attention": "attention",
+    "row_softmax": "softmax",
+}
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -77,7 +83,7 @@ def single(
 ) -> Kernel:
     """The kernel of one operator. Library calls are shown as the names of their functions."""
     functions = (str(call.function).rpartition(".")[2] for call in attrs.get("calls", ()))
-    label = "+".join(dict.fromkeys(functions)) or op.removeprefix("batch_")
+    label = "+".join(dict.fromkeys(functions)) or _LABELS.get(op, op)
     return Kernel(op, operands, result, attrs, (Member(result.name, label, macs),))
 
 
@@ -141,7 +147,19 @@ def _workload_of(value: Value) -> tuple[str, tuple[Value, ...], dict[str, Any]]:
             attrs = {"window": op.window}
         case ir.MaxPool() if not value.type.is_float and value.type.values.bits <= 32:
             attrs = {"window": op.window}
-        case ir.Layer() | ir.Lookup():
+        case ir.OfRows():
+            attrs = {n: op.fields[n] for n in ("zero_point", "centred") if n in op.fields}
+            return op.kind, (op.data, ir.constant(op.numbers, "float64")), attrs
+        case ir.Attention():
+            operands = (*op.operands, ir.constant([op.scale], "float64"))
+            attrs = {"heads": op.heads, "zero_point": op.zero_point}
+            return "masked_" * len(op.mask) + op.kind, operands, attrs
+        case ir.GroupedDense():
+            attrs = {"size": op.size, "centre": op.centre, "shift": op.shift}
+            return "offset_" * len(op.offsets) + op.kind, op.operands, attrs
+        case ir.RowView():
+            attrs = {"start": op.start, "strides": op.strides}
+        case ir.Layer() | ir.Lookup() | ir.RowJoin():
             attrs = {}
         case ir.Custom():
             return op.name, op.inputs, dict(op.attrs)

@@ -12,6 +12,7 @@ from accel.target import Target
 from accel.te.internal import broadcast_index
 from topi_accel.nn.internal import pad_image, reduce_window
 from topi_accel.schedules._products import Product
+from topi_accel.schedules.cpu import _rows
 from topi_accel.schedules.cpu._bitserial import LookupProduct, PopcountProduct
 from topi_accel.schedules.cpu._blocked import Blocked
 from topi_accel.schedules.cpu._layouts import record_columns, rounded
@@ -155,6 +156,7 @@ requantize = on_plain_arrays(requantized)
 
 
 def register(table: Table) -> None:
+    _rows.register(table)
     for op in ("conv2d", "dense"):
         table.register(op, "llvm", "integer", _integer)
         table.register(op, "llvm", "bitserial", _bitserial)

@@ -40,6 +40,8 @@ class Definition:
             self._layout = wanted
         elif fits(output.values, self.word):
             self._layout = layouts.Blocked(output, config, str(self.word))
+        elif wanted == layouts.Blocked(output, config, "int16"):  # for the vector unit to read
+            self._layout = wanted
         elif config.has(Extension.WIDE_STORE):
             self._layout = layouts.Blocked(output, config, "int32")
         else:

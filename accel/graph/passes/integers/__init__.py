@@ -8,36 +8,45 @@ import functools
 
 from accel.graph import ir
 from accel.graph.ir import Builder, Graph, Value
+from accel.graph.passes._reach import before_products
 from accel.graph.passes.integers._affine import NARROW_BITS, Affine
+from accel.graph.passes.integers._attention import attended
 from accel.graph.passes.integers._matrices import matrix_terms
 from accel.graph.passes.integers._preserving import in_its_type, preserved
 from accel.graph.passes.integers._products import product_terms
 from accel.graph.passes.integers._roundings import of_constant, of_input, of_integers, quantized
+from accel.graph.passes.integers._rows import of_rows
 from accel.graph.passes.integers._shares import WithWeights
 from accel.graph.passes.integers._spelt import spelt_quantizer
 from accel.graph.passes.integers._tflite import as_in_tflite_micro
 from accel.graph.passes.integers._thresholds import counted
+from isa import Config, Extension
 
 __all__ = ["find_integers"]
 
 
-def find_integers(graph: Graph, follows_tflite: bool = False) -> Graph:
-    """If it `follows_tflite`, TFLite's operators are rounded exactly as in TFLite Micro."""
-    analysis = _Analysis(follows_tflite)
+def find_integers(graph: Graph, config: Config | None = None) -> Graph:
+    """With a `config`, it uses TFLite Micro's rounding and the vector unit, if that has them."""
+    analysis = _Analysis(graph, config)
     for value in graph.values:
         analysis.visit(value)
     return ir.with_outputs(graph, analysis.real)
 
 
 class _Analysis:
-    def __init__(self, follows_tflite: bool) -> None:
-        self._follows_tflite = follows_tflite
+    def __init__(self, graph: Graph, config: Config | None) -> None:
+        self._follows_tflite = config is not None and config.has(Extension.TFLITE)
+        has_both = config and config.has(Extension.VECTOR) and config.has(Extension.TABLES)
+        self._vectors = config if has_both else None
+        self._before_products = before_products(graph)
         self._affine: dict[Value, Affine | None] = {}
         self._real: dict[Value, Value] = {}
         # Those that come from a quantiser with no arithmetic between. As floats, they are exact.
         self._stored: set[Value] = set()
 
     def real(self, value: Value) -> Value:
+        if value not in self._real:  # A rule has just made it from old values.
+            self._real[value] = value.op.with_operands(self.real).named(value.name)
         return self._real[value]
 
     def affine(self, value: Value) -> Affine | None:
@@ -54,7 +63,8 @@ class _Analysis:
             self._real[value] = _total(value, terms)
             is_whole = len(terms) == 1 and terms[0].ints.rank == value.rank
             found = in_its_type(terms[0], value) if is_whole else None
-            self._affine[value] = found or of_integers(self._real[value])
+            whole = self._vectors and attended(value, self, self._vectors.block)
+            self._affine[value] = whole or found or of_integers(self._real[value])
             return
         found = self._affine[value] = self._derived(value)
         only_moves = isinstance(op, ir.Dequantize | ir.Movement | ir.MaxPool | ir.Pad)
@@ -78,8 +88,21 @@ class _Analysis:
                 return counted(value, op, self) or of_integers(self._real[value])
             case ir.Layer() | ir.External():
                 return of_integers(self._real[value])
+            case ir.MatMul() if self._vectors and not value.is_constant:
+                return attended(value, self, self._vectors.block) or of_integers(self._real[value])
+            case ir.Normalize() | ir.Softmax() | ir.Unary() if (
+                self._vectors and not value.is_constant
+            ):
+                if (found := of_rows(value, self)) and not self._is_last_softmax(value, found):
+                    return found
         found = None if value.is_constant else spelt_quantizer(value, self)
         return found or preserved(value, self) or of_integers(self._real[value])
+
+    def _is_last_softmax(self, value: Value, found: Affine) -> bool:
+        """That of an 8-bit classifier costs no trip on the host, which rounds it exactly."""
+        op = found.ints.op
+        is_narrow = isinstance(op, ir.RowSoftmax) and op.data.type.values.bits <= NARROW_BITS
+        return is_narrow and value not in self._before_products
 
     def _terms(self, value: Value) -> list[Affine]:
         """Of a product that can be one of integers."""
@@ -92,7 +115,7 @@ class _Analysis:
         if isinstance(op, WithWeights) and (
             op.data.type.is_float or op.data.type.values.bits > NARROW_BITS
         ):
-            return product_terms(value, op, self)
+            return product_terms(value, op, self, self._vectors)
         return []
 
 

@@ -123,7 +123,9 @@ def _sum(value: Value, op: ir.Binary, known: Known) -> Affine | None:
     b = b.mapped(-1.0) if op.function == "subtract" else b
     ratios = np.asarray(b.scale / a.scale)
     ratio = float(ratios.flat[0])
-    nearest = Fraction(min(abs(ratio), 1 / abs(ratio))).limit_denominator(MOST_FACTOR)
+    widest = max(abs(end) for term in (a, b) for end in term.span)
+    most = MOST_FACTOR // 2 if 2**14 < widest <= 2**15 else MOST_FACTOR  # The sum has 32 bits.
+    nearest = Fraction(min(abs(ratio), 1 / abs(ratio))).limit_denominator(most)
     first, second = (nearest.denominator, nearest.numerator)[:: 1 if abs(ratio) <= 1 else -1]
     factors = first, second if ratio > 0 else -second
     if not all(factors) or not np.allclose(ratios, ratio, 1e-6, 0):
@@ -135,8 +137,8 @@ def _sum(value: Value, op: ir.Binary, known: Known) -> Affine | None:
     for term, factor in zip((a, b), factors, strict=True):
         ends = [end * factor for end in term.span]
         low, high = low + min(ends), high + max(ends)
-        most = max(np.max(np.abs(end + term.bias)) for end in term.span)
-        slack += float(np.max(np.abs(term.scale - factor * scale)) * most)
+        largest = max(np.max(np.abs(end + term.bias)) for end in term.span)
+        slack += float(np.max(np.abs(term.scale - factor * scale)) * largest)
     left, right = (
         ir.Broadcast(term.ints, value.shape).named() if term.ints.is_constant else term.ints
         for term in (a, b)

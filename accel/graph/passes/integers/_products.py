@@ -16,6 +16,7 @@ from accel.graph import ir
 from accel.graph.ir import Value, compact
 from accel.graph.passes.integers._affine import INT32, NARROW_BITS, Affine, is_even, single
 from accel.graph.passes.integers._factors import narrow_factors, part_of
+from accel.graph.passes.integers._groups import in_groups
 from accel.graph.passes.integers._known import Known
 from accel.graph.passes.integers._shares import WithWeights, share_of
 from accel.graph.passes.integers._weights import (
@@ -25,12 +26,16 @@ from accel.graph.passes.integers._weights import (
     on_a_grid,
     weights_of,
 )
+from isa import Config
 
 _MOST_SCALES = 8  # along one sum, each of which takes a layer
 _LEAST_BLOCK = 8
 
 
-def product_terms(value: Value, op: WithWeights, known: Known) -> list[Affine]:
+def product_terms(
+    value: Value, op: WithWeights, known: Known, vectors: Config | None
+) -> list[Affine]:
+    """`vectors` is the hardware, if it has a vector unit."""
     factors, is_dense = narrow_factors(known.affine(op.data)), isinstance(op, ir.Dense)
     kernels = weights_of(op.kernel, 0 if is_dense else 3, known) if factors else []
     if is_dense:  # as HWIO, like the others
@@ -38,7 +43,7 @@ def product_terms(value: Value, op: WithWeights, known: Known) -> list[Affine]:
         factors = [data if data.varies_only_along() else _as_rows(data) for data in factors]
     terms: list[Affine] = []
     for data, weights in itertools.product(factors, kernels):
-        if not (own := _terms(value.name, _counted(op, not terms), data, weights)):
+        if not (own := _terms(value.name, _counted(op, not terms), data, weights, vectors)):
             return []
         terms += own
     return terms
@@ -52,7 +57,9 @@ def _counted(op: WithWeights, is_first: bool) -> WithWeights:
     return dataclasses.replace(op, is_counted=op.is_counted and is_first)
 
 
-def _terms(name: str, op: WithWeights, data: Affine, weights: Weights) -> list[Affine]:
+def _terms(
+    name: str, op: WithWeights, data: Affine, weights: Weights, vectors: Config | None
+) -> list[Affine]:
     """The data's scale goes after the product if each sample has one, or else into the weights'."""
     rank, after = data.ints.rank, compact(np.asarray(data.scale))
     if not is_even(after, rank, range(1, rank)):
@@ -63,6 +70,9 @@ def _terms(name: str, op: WithWeights, data: Affine, weights: Weights) -> list[A
         weights, after = Weights(weights.whole, weights.scale * by_input), np.ones(())
     if not is_even(weights.scale, 4, range(3)):
         weights = on_a_grid(weights.whole * weights.scale, 3) or weights
+    edges = _edges_of_runs(weights) if vectors and isinstance(op, ir.Dense) else None
+    if edges and (term := in_groups(name, op, data, weights, edges, vectors)):  # type: ignore[arg-type]
+        return [term.mapped(after)]
     ways = (way(name, op, data, weights) for way in (_in_runs, _in_blocks, _in_masks))
     return [term.mapped(after) for term in next(filter(None, ways), [])]
 

@@ -1,7 +1,8 @@
 """Layers on the second generation's nests, alone or in chains that stay on chip.
 
-`_partition` chooses the chains. Each link becomes a `Step`, from `_products` or `_vectors`.
-`_stripes` plans the buffers, `_chain` writes the tensor expressions, and `_space` schedules them.
+`_partition` chooses the chains. Each link becomes a `Step`, from `_products`, `_vectors` or
+`_rows`. `_stripes` plans the buffers, `_chain` writes the tensor expressions, and `_space`
+schedules them. Attention is a kernel by itself, which shares `_passes` with the steps of `_rows`.
 """
 
 from collections.abc import Sequence
@@ -10,14 +11,13 @@ from accel.strategy import Implementation, Layout, Table, Workload
 from accel.strategy.internal import CHAIN, Link, OtherHardwareError, chaining
 from accel.target import Target
 from isa import Config, Extension
-from topi_accel.schedules.vta._definition import fits, require
-from topi_accel.schedules.vta._layouts import Blocked, Planes
+from topi_accel.schedules.vta._layouts import Planes
 from topi_accel.schedules.vta.chains import _layouts as layouts
-from topi_accel.schedules.vta.chains._chain import block_group, define
+from topi_accel.schedules.vta.chains._attention import attention
+from topi_accel.schedules.vta.chains._chain import block_group, define, stored_layout
 from topi_accel.schedules.vta.chains._nodes import STEPS, Node, node_of, with_tables
 from topi_accel.schedules.vta.chains._partition import partition
 from topi_accel.schedules.vta.chains._space import Stripes
-from topi_accel.schedules.vta.chains._step import BYTE
 from topi_accel.schedules.vta.chains._stripes import Planner
 from topi_accel.schedules.vta.chains._vectors import Bits
 
@@ -28,6 +28,8 @@ def register(table: Table) -> None:
     table.register(CHAIN, "vta", "stripes", _chain)
     for op in STEPS:
         table.register(op, "vta", "nests", _alone)
+    for op in ("attention", "masked_attention"):
+        table.register(op, "vta", "nests", attention)
     chaining(table).partitions["vta"] = partition
     table.register_layouts(layouts.Rows, layouts.NarrowTiles)
 
@@ -50,16 +52,9 @@ def _implementation(links: Sequence[Link], config: Config, wanted: Layout | None
         ending = _ending_in_bits(nodes, links, config)
         if ending and Planner(config).best(ending, block_group(wanted)):
             nodes, layout = ending, wanted
-    layout = layout or _blocked(links[-1].workload, config)
+    layout = layout or stored_layout(links[-1].workload.output, config, wanted)
     feeds, stages, out = define(nodes, links, layout)
     return Implementation(feeds, out, layout, Stripes(stages, out, config, block_group(layout)))
-
-
-def _blocked(last: Workload, config: Config) -> Blocked:
-    if fits(last.output.values, BYTE):
-        return Blocked(last.output, config, "int8")
-    require(config, Extension.WIDE_STORE)
-    return Blocked(last.output, config, "int32")
 
 
 def _ending_in_bits(nodes: list[Node], links: Sequence[Link], config: Config) -> list[Node] | None:

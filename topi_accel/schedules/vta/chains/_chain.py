@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 
 import topi_accel as topi
 from accel import ir, te, vta
-from accel.strategy import Feed, Layout
+from accel.strategy import Feed, Layout, TensorType
 from accel.strategy.internal import Link
+from isa import Config, Extension
 from topi_accel.nn.internal import packed
-from topi_accel.schedules.vta._layouts import Planes, Records, blocks_of
+from topi_accel.schedules.vta._definition import fits, require
+from topi_accel.schedules.vta._layouts import Blocked, Planes, Records, blocks_of
 from topi_accel.schedules.vta.chains._layouts import SignRecords, Table
 from topi_accel.schedules.vta.chains._nodes import Node
-from topi_accel.schedules.vta.chains._step import Source, Value
+from topi_accel.schedules.vta.chains._passes import BlockedRows, copied
+from topi_accel.schedules.vta.chains._step import BYTE, WIDE, Source, Value
 
 
 @dataclass
@@ -27,10 +30,23 @@ class NodeStages:
     feeds: list[Feed]
     results: Mapping[int, te.Tensor]
     loads: dict[te.Tensor, tuple[str, Sequence[int]]] = field(default_factory=dict)
-    partials: list[te.Tensor] = field(default_factory=list)
     reduction: te.Tensor | None = None
     result: te.Tensor = field(init=False)
+    passes: BlockedRows = field(init=False)
+    images: list[te.Tensor] = field(default_factory=list)
     _records: dict[str, te.Tensor] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        workload, block = self.node.step.workload, self.node.step.config.block
+        channels = (1, *workload.output.shape)[-1]
+        self.passes = BlockedRows(workload, channels, block, self.fed, self._name(""))
+
+    def rows(self) -> BlockedRows:
+        return self.passes
+
+    def constant(self, operand: str, layout: Layout, scope: str, whole: bool = False) -> te.Tensor:
+        tensor = self.fed(operand, layout)
+        return self._loaded(tensor, operand, scope, range(not whole, tensor.ndim))
 
     def image(
         self, operand: str, change: Callable[[te.Tensor], te.Tensor] = lambda x: x
@@ -39,12 +55,13 @@ class NodeStages:
         source, number = next(each for each in sources if each[0].operand == operand)
         if number is not None and number in self.results:
             return self.results[number]
-        tensor = change(self._fed(operand, source.layout))
+        tensor = change(self.fed(operand, source.layout))
         scope = vta.Environment.acc_scope if tensor.dtype == "int32" else vta.Environment.inp_scope
-        return self._loaded(tensor, operand, scope, _whole_axes(source, tensor))
+        self.images.append(self._loaded(tensor, operand, scope, _whole_axes(source, tensor)))
+        return self.images[-1]
 
     def weights(self, layout: Layout) -> te.Tensor:
-        tiles = topi.cast(self._fed("kernel", layout), "int8")
+        tiles = topi.cast(self.fed("kernel", layout), "int8")
         return self._loaded(tiles, "kernel", vta.Environment.wgt_scope, range(1, tiles.ndim))
 
     def rounded(
@@ -60,8 +77,8 @@ class NodeStages:
         return self.reduction
 
     def partial(self, shape: tuple[int, ...], value: Value) -> te.Tensor:
-        self.partials.append(te.compute(shape, value, self._name("partial")))
-        return self.partials[-1]
+        tensor = te.compute(shape, value, self._name("partial"))
+        return self.passes.add(tensor, vta.Environment.acc_scope)
 
     def finish(self, dtype: str, blocks: int, as_bits: bool = False) -> te.Tensor:
         """The result, with zeros up to so many `blocks`. `as_bits` keeps thresholds at 0 and 1."""
@@ -69,11 +86,11 @@ class NodeStages:
         workload, qnt = step.workload, vta.Environment.qnt_scope
         kind = SignRecords if workload.output.values.bipolar and not as_bits else Records
         for name in (name for name in workload.positions if name.endswith("records")):
-            fed = self._fed(name, kind(workload.input(name), step.config.block))
+            fed = self.fed(name, kind(workload.input(name), step.config.block))
             self._records[name] = self._loaded(fed, name, qnt, (1, 2))
         if self.node.has_table:
             layout = Table(self.links[self.node.last].workload.input("table"))
-            fed = self._fed("table", layout, self.node.last)
+            fed = self.fed("table", layout, self.node.last)
             table = self._loaded(fed, "table", vta.Environment.table_scope, (0,))
         front = step.value(self)
 
@@ -94,14 +111,14 @@ class NodeStages:
         self.result = te.compute((*step.size, blocks, *step.shape[4:]), value, self._name("result"))
         return self.result
 
-    def _fed(self, operand: str, layout: Layout, link: int | None = None) -> te.Tensor:
+    def fed(self, operand: str, layout: Layout, link: int | None = None) -> te.Tensor:
         workload, operands = self.links[self.node.first if link is None else link]
         source = operands[workload.positions[operand]]
         self.feeds.append(Feed(layout.placeholder(f"{operand}{self.node.first}"), source, layout))
         return self.feeds[-1].tensor
 
     def _loaded(self, tensor: te.Tensor, name: str, scope: str, whole: Sequence[int]) -> te.Tensor:
-        copy = te.compute(tensor.shape, lambda *i: tensor(*i), self._name(f"{name}.{scope}"))
+        copy = copied(tensor, self._name(f"{name}.{scope}"))
         self.loads[copy] = scope, whole
         return copy
 
@@ -113,6 +130,17 @@ class NodeStages:
 def _whole_axes(source: Source, tensor: te.Tensor) -> list[int]:
     unreached = [axis for axis, reach in enumerate(source.reaches) if reach is None]
     return [*unreached, *(range(3, tensor.ndim) if source.depth else ())]
+
+
+def stored_layout(output: TensorType, config: Config, wanted: Layout | None) -> Blocked:
+    """The first generation's schedules read 16 bits as int32, and then say so."""
+    if fits(output.values, BYTE):
+        return Blocked(output, config, "int8")
+    as_words = Blocked(output, config, "int32")
+    if fits(output.values, WIDE) and config.has(Extension.VECTOR) and wanted != as_words:
+        return Blocked(output, config, "int16")
+    require(config, Extension.WIDE_STORE)
+    return as_words
 
 
 def block_group(layout: Layout) -> int:
@@ -127,7 +155,7 @@ def define(
     feeds, results = list[Feed](), dict[int, te.Tensor]()
     stages = [NodeStages(node, links, feeds, results) for node in nodes]
     for own in stages[:-1]:
-        results[own.node.last] = own.finish("int8", own.node.step.blocks)
+        results[own.node.last] = own.finish(f"int{8 * own.node.width}", own.node.step.blocks)
     group, is_planes = block_group(layout), isinstance(layout, Planes)
     last = stages[-1].finish("int32", blocks_of(nodes[-1].step.blocks, group) * group, is_planes)
     stored = (

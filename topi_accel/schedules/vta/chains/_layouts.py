@@ -10,7 +10,9 @@ import numpy as np
 import isa
 from accel import te
 from accel.strategy import Layout, TensorType, Window
-from topi_accel.schedules.vta._kernels import KernelTiles
+from topi_accel.schedules._products import Product
+from topi_accel.schedules.vta._definition import fits
+from topi_accel.schedules.vta._kernels import Arrangement, KernelTiles
 from topi_accel.schedules.vta._layouts import Records, blocks_of, grown
 
 
@@ -46,6 +48,16 @@ class NarrowTiles(KernelTiles):
     @property
     def packed(self) -> TensorType:
         return dataclasses.replace(super().packed, dtype=f"int{self.bits}")
+
+
+def weight_tiles(
+    kernel: TensorType, config: isa.Config, product: Product, parts: int = 1
+) -> KernelTiles:
+    """In as few bits as a LOAD can widen."""
+    for bits in (2, 4) if config.has(isa.Extension.PACKED_WEIGHTS) else ():
+        if fits(kernel.values, isa.IntType.parse(f"int{bits}")):
+            return NarrowTiles(kernel, config, Arrangement(product), parts, bits)
+    return KernelTiles(kernel, config, Arrangement(product), parts)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from accel.strategy.internal import Link
 from isa import Config, Extension
 from topi_accel.schedules.vta._definition import fits, require
 from topi_accel.schedules.vta.chains import _products as products
+from topi_accel.schedules.vta.chains import _rows as rows
 from topi_accel.schedules.vta.chains import _vectors as vectors
-from topi_accel.schedules.vta.chains._step import BYTE, Source, Step
+from topi_accel.schedules.vta.chains._step import WIDE, Source, Step
 
 STEPS: Mapping[str, Sequence[type[Step]]] = {
     "conv2d": (products.Dot, products.Depthwise, products.Gathered, products.BitSerial),
@@ -27,6 +28,11 @@ STEPS: Mapping[str, Sequence[type[Step]]] = {
     "upsample": (vectors.Upsample,),
     "channels": (vectors.Channels,),
     "concatenate": (vectors.Join,),
+    **dict.fromkeys(("norm", "row_softmax"), (rows.AlongRows,)),
+    **dict.fromkeys(("grouped_dense", "offset_grouped_dense"), (rows.Grouped,)),
+    "gated": (rows.Gate,),
+    "row_view": (rows.View,),
+    "row_join": (rows.JoinRows,),
 }
 
 
@@ -42,6 +48,11 @@ class Node:
     last: int
     reads: tuple[int | None, ...]
     has_table: bool
+
+    @property
+    def width(self) -> int:
+        """The elements of ACT that a row of its result takes. Tables give bytes."""
+        return 1 if self.has_table else self.step.width
 
     @functools.cached_property
     def records(self) -> int:
@@ -109,6 +120,6 @@ def can_pass(result: Workload, producer: Step, source: Source) -> bool:
     """Whether a step can read the `result` of another where that leaves it, in ACT."""
     return (
         not source.must_load
-        and fits(result.output.values, BYTE)
+        and fits(result.output.values, WIDE)
         and source.layout.packed.shape == producer.shape
     )

@@ -13,16 +13,16 @@ from accel.strategy import TensorType, Window, Workload
 from isa import Config, Extension, IntType
 from topi_accel.nn.internal import Taps, packed, pad_image
 from topi_accel.schedules._products import Product
-from topi_accel.schedules.vta._definition import NO_PADDING, fits, require
+from topi_accel.schedules.vta._definition import NO_PADDING, require
 from topi_accel.schedules.vta._kernels import Arrangement, KernelPlanes, KernelTiles
 from topi_accel.schedules.vta._layouts import Planes, blocks_of
 from topi_accel.schedules.vta._products import border_word, parts_of, plane_types
 from topi_accel.schedules.vta.chains._layouts import (
-    NarrowTiles,
     Passes,
     Rows,
     RowTiles,
     WindowTiles,
+    weight_tiles,
 )
 from topi_accel.schedules.vta.chains._step import (
     NEST_CYCLES,
@@ -39,6 +39,7 @@ class _Product(Step):
     """Taps on the border are skipped if they add nothing. Otherwise the LOAD adds the `border`."""
 
     needs = Extension.NESTS
+    reads_wide = False
 
     def __init__(self, workload: Workload, config: Config) -> None:
         super().__init__(workload, config)
@@ -63,12 +64,7 @@ class _Product(Step):
         return stages.image("data", lambda x: pad_image(x, self.border, value, 1))
 
     def tiles(self, kernel: TensorType, product: Product) -> KernelTiles:
-        """In as few bits as a LOAD can widen."""
-        parts, values = parts_of(self.workload, self.config), kernel.values
-        for bits in (2, 4) if self.config.has(Extension.PACKED_WEIGHTS) else ():
-            if fits(values, IntType.parse(f"int{bits}")):
-                return NarrowTiles(kernel, self.config, Arrangement(product), parts, bits)
-        return KernelTiles(kernel, self.config, Arrangement(product), parts)
+        return weight_tiles(kernel, self.config, product, parts_of(self.workload, self.config))
 
 
 def _always_meets(window: Window, image: Sequence[int]) -> bool:

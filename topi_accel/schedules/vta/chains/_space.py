@@ -11,6 +11,7 @@ from accel.strategy import Space
 from isa import Config
 from topi_accel import _tags
 from topi_accel.schedules.vta.chains._chain import NodeStages
+from topi_accel.schedules.vta.chains._passes import OnChip
 from topi_accel.schedules.vta.chains._stripes import Planner, Region, Striping, stripe_sizes
 
 _KNOBS = ("stripe_n", "stripe_h", "stripe_w")
@@ -54,11 +55,13 @@ class Stripes(Space):
             _compute_whole(stage, region)
             loops = _tile(stage, stage.op.axis[:4], tile.size, [])
             self._attach(s, own, stage, loops[0], loops[3])
+            self._attach_prologue(s, own, stripes[-1])
             self._attach_sums(s, own, loops[4:])
         *box, blocks = plan.tiles[-1].size
         loops = _tile(out, [*within, out.op.axis[3]], [*box, blocks // self._group], stripes)
         s[last.result].compute_at(out, loops[3])
         self._attach(s, last, out, loops[0], loops[3])
+        self._attach_prologue(s, last, stripes[-1])
         self._attach_sums(s, last, last.result.op.axis[:4])
         return s
 
@@ -67,14 +70,14 @@ class Stripes(Space):
         env, own_stages = self._env, []
         for own in self._stages:
             for tensor, (scope, whole) in own.loads.items():
-                own_stages.append(_assigned(s[tensor], scope, env.dma_copy))
+                own_stages.append(OnChip(tensor, scope, env.dma_copy).assign(s))
                 for axis in whole:
                     s[tensor].compute_whole(tensor.op.axis[axis])
-            own_stages += [_assigned(s[each], env.acc_scope, env.nest) for each in own.partials]
+            own_stages += [each.assign(s) for each in own.passes.stages]
             if own.reduction is not None:
-                own_stages.append(self._reduction(s[own.reduction]))
+                own_stages.append(self._reduction(s, own.reduction))
             scope = env.acc_scope if own is self._stages[-1] else env.act_scope
-            own_stages.append(_assigned(s[own.result], scope, env.nest))
+            own_stages.append(OnChip(own.result, scope, env.nest).assign(s))
         out = s[self._out]
         if out.op.tag == _tags.PLANES_PACKED:
             out.tensorize(out.op.axis[-3], env.store_planes(out.op.shape[-3]))
@@ -85,10 +88,10 @@ class Stripes(Space):
             stage.compute_inline()
         s.stages[:] = [*others, *own_stages, out]
 
-    def _reduction(self, stage: te.Stage) -> te.Stage:
-        op = stage.op
+    def _reduction(self, s: te.Schedule, sums: te.Tensor) -> te.Stage:
+        stage, op = s[sums], sums.op
         if op.tag != _tags.BITSERIAL_PACKED:
-            return _assigned(stage, self._env.acc_scope, self._env.nest)
+            return OnChip(sums, self._env.acc_scope).assign(s)
         dy, dx, ci, *planes, k = op.reduce_axis
         stage.set_scope(self._env.acc_scope)
         stage.reorder(*op.axis[:-2], dy, dx, ci, *planes, *op.axis[-2:], k)
@@ -106,8 +109,13 @@ class Stripes(Space):
         """Operands are loaded for each tile of `blocks`, and accumulators for each `tile`."""
         for tensor, (scope, _) in own.loads.items():
             s[tensor].compute_at(parent, tile if scope == self._env.acc_scope else blocks)
-        for tensor in own.partials:
-            s[tensor].compute_at(parent, tile)
+        own.passes.attach(s, own.passes.stages, parent, tile)
+
+    def _attach_prologue(self, s: te.Schedule, own: NodeStages, stripe: te.IterVar) -> None:
+        if own.node.step.prologue.whole:
+            own.passes.attach(s, own.passes.stages, s[self._out], stripe)
+            for tensor in own.images:
+                s[tensor].compute_at(s[self._out], stripe)
 
     def _attach_sums(self, s: te.Schedule, own: NodeStages, loops: Sequence[te.IterVar]) -> None:
         """At the loop over rows of the result, so that the finish stage takes them as they come."""
@@ -117,12 +125,6 @@ class Stripes(Space):
         for loop, sets in zip(loops[1:3], own.node.step.interleaving, strict=True):
             if sets > 1:
                 stage.split(loop, sets)
-
-
-def _assigned(stage: te.Stage, scope: str, unit: str) -> te.Stage:
-    stage.set_scope(scope)
-    stage.pragma(stage.op.axis[0], unit)
-    return stage
 
 
 def _compute_whole(stage: te.Stage, region: Region) -> None:

@@ -11,8 +11,9 @@ from accel.strategy import Layout, TensorType, Window, Workload
 from isa import Config, Extension, IntType
 from topi_accel.schedules.vta._definition import NO_PADDING, fits, require
 from topi_accel.schedules.vta._layouts import Blocked, blocks_of
+from topi_accel.schedules.vta.chains._passes import BlockedRows
 
-BYTE = IntType.parse("int8")
+BYTE, WIDE = IntType.parse("int8"), IntType.parse("int16")
 NEST_CYCLES = 32  # its pipeline, and setting its bases and a few of its loops
 
 # The value at (sample, row, column, block, 0, lane), before the finish stage.
@@ -45,6 +46,23 @@ class Source(NamedTuple):
     depth: int = 0
     must_load: bool = False
 
+    @property
+    def width(self) -> int:
+        """The elements of INP or ACT that one of its rows takes."""
+        return 2 if self.layout.packed.dtype == "int16" else 1
+
+
+class Prologue(NamedTuple):
+    """Passes that run once for a stripe, before its tiles: over `whole` rows, and on `singles`.
+
+    For each pixel, they take so many `elements` of ACT and `accumulators`.
+    """
+
+    whole: int = 0
+    singles: int = 0
+    elements: int = 0
+    accumulators: int = 0
+
 
 class Stages(Protocol):
     """Where a step puts its tensors, which decides their buffer and the loop that they are in."""
@@ -53,6 +71,15 @@ class Stages(Protocol):
         """A source on chip. If it is loaded, that is after the `change`, such as a border."""
 
     def weights(self, layout: Layout) -> te.Tensor: ...
+
+    def fed(self, operand: str, layout: Layout) -> te.Tensor:
+        """An operand in DRAM."""
+
+    def constant(self, operand: str, layout: Layout, scope: str, whole: bool = False) -> te.Tensor:
+        """An operand on chip. Unless it is taken `whole`, its first axis is that of the blocks."""
+
+    def rows(self) -> BlockedRows:
+        """For further passes. They run for each tile, unless they are the step's prologue."""
 
     def rounded(
         self, value: te.Expr, records: str, at: Sequence[te.Expr], clamped: bool
@@ -73,18 +100,22 @@ class Step(ABC):
     sources: Sequence[Source]
     weights: Layout | None = None
     partial_rows = 0  # of accumulators, for each row of the result
+    operands = 0  # the elements of INP that its constants take, for each block of the result
+    prologue = Prologue()
+    reads_wide = True  # whether it can read rows of 16 bits
     interleaving: Sequence[int] = (1, 1)  # Rows and columns this far apart share an instruction.
 
     def __init__(self, workload: Workload, config: Config) -> None:
         self.workload, self.config = workload, config
         if workload.rounding == "tflite":
             require(self.config, Extension.TFLITE)
-        if any(tensor.is_float for tensor in (*workload.inputs, workload.output)):
+        if workload.inputs[0].is_float:
             raise UnsupportedError("its values are floats")
         require(self.config, self.needs)
         *size, channels = Blocked(workload.output, config, "int8").nhwc
         self.size, self.blocks = tuple(size), blocks_of(channels, config.block)
         self.shape = (*size, self.blocks, 1, config.block)
+        self.width = 1 if fits(workload.output.values, BYTE) else 2  # of a row of its result in ACT
         self.seams = self.blocks  # A tile of blocks must divide this.
 
     @abstractmethod
@@ -96,9 +127,10 @@ class Step(ABC):
         return (1 + self.partial_rows) * (outputs * self.config.row_cycles + NEST_CYCLES)
 
     def blocked(self, tensor: TensorType) -> Blocked:
-        if not fits(tensor.values, BYTE):
-            raise UnsupportedError(f"a nest cannot read {tensor.dtype}")
-        return Blocked(tensor, self.config, "int8")
+        for word in (BYTE, WIDE)[: 1 + self.reads_wide]:
+            if fits(tensor.values, word):
+                return Blocked(tensor, self.config, str(word))
+        raise UnsupportedError(f"a nest cannot read {tensor.dtype}")
 
     def alongside(self, operand: str) -> Source:
         """A source that is read pixel for pixel, or repeated along the axes on which it has one."""
@@ -115,6 +147,8 @@ class Step(ABC):
         reaches = Reach(), *map(Reach, window.strides, starts, window.span)
         if any(padding):
             require(self.config, Extension.PAD_VALUE)
+            if layout.word != "int8":
+                raise UnsupportedError("a LOAD cannot pad rows of 16 bits")
         return Source("data", layout, (samples, *size), reaches, must_load=any(padding))
 
 

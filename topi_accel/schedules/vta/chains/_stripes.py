@@ -16,7 +16,7 @@ from topi_accel.schedules.vta._layouts import blocks_of
 from topi_accel.schedules.vta._space import tile_sizes
 from topi_accel.schedules.vta._transfers import INSTRUCTION_CYCLES
 from topi_accel.schedules.vta.chains._nodes import Node
-from topi_accel.schedules.vta.chains._step import Reach, Source
+from topi_accel.schedules.vta.chains._step import NEST_CYCLES, Reach, Source, Step
 
 # Shares of the buffers. A tile takes little, so that the loads of many can run ahead.
 _WEIGHT_TILES, _RECORD_TILES, _ACCUMULATOR_TILES = 8, 4, 2
@@ -128,14 +128,21 @@ class Planner:
         return uses
 
     def _fits_act(self, nodes: Sequence[Node], regions: Sequence[Region]) -> bool:
-        sizes = {
-            node.last: math.prod(_extents(region, node.step.size)) * node.step.blocks
-            for node, region in zip(nodes[:-1], regions, strict=False)
+        pixels = [math.prod(_extents(r, n.step.size)) for n, r in zip(nodes, regions, strict=True)]
+        sizes: dict[float, int] = {
+            node.last: count * node.step.blocks * node.width
+            for node, count in zip(nodes[:-1], pixels, strict=False)
         }
+        # A prologue's tensors are in use from just before the node's result until that is written.
+        prologues = {
+            n.last: n.step.prologue.elements * p for n, p in zip(nodes, pixels, strict=True)
+        }
+        sizes |= {last - 0.5: size for last, size in prologues.items() if size}
         depth = self._depth(Memory.ACT)
         if sum(sizes.values()) + len(sizes) <= depth or max(sizes.values()) > depth:
             return max(sizes.values(), default=0) <= depth
-        ends = {number: node.last for node in nodes for number in node.reads if number in sizes}
+        ends: dict[float, int] = {last - 0.5: last for last in prologues}
+        ends |= {n: node.last for node in nodes for n in node.reads if n is not None}
         rivals = {a: [b for b in sizes if a != b and a <= ends[b] and b <= ends[a]] for a in sizes}
         return packed(sizes, rivals)[1] <= depth
 
@@ -146,12 +153,17 @@ class Planner:
         step, rows_each = node.step, node.step.partial_rows + bool(group)
         sources = list(itertools.compress(step.sources, loaded))
         pixels = [math.prod(_needed(source, extents)) for source in sources]
-        found = []
+        free = self._depth(Memory.ACC) - step.prologue.accumulators * math.prod(extents)
+        if 2 * free < self._depth(Memory.ACC):
+            return None
+        found, before = [], self._prologue_cycles(step, math.prod(extents))
         for blocks in self._block_counts(node, max(group, 1)):
             sizes = [
-                n * (source.depth or blocks) for source, n in zip(sources, pixels, strict=True)
+                n * (source.depth or blocks) * source.width
+                for source, n in zip(sources, pixels, strict=True)
             ]
             inputs = sum(sizes) if step.seams == step.blocks else max(sizes, default=0)
+            inputs += step.operands * blocks
             if inputs > self._depth(Memory.INP):
                 continue
             tiles = blocks_of(step.blocks, blocks)
@@ -159,21 +171,29 @@ class Planner:
                 self._load_cycles(source, n, blocks, extents)
                 for source, n in zip(sources, pixels, strict=True)
             )
-            room = (
-                self._depth(Memory.ACC) // _ACCUMULATOR_TILES // (rows_each * blocks)
-                if rows_each
-                else math.prod(extents)
-            )
+            loads += tiles * self._operand_cycles(step.operands * blocks)
+            room = math.prod(extents)
+            if rows_each:  # A single row of a large layer may take more than its share.
+                room = free // (rows_each * blocks)
+                room = room // _ACCUMULATOR_TILES or min(room, int(blocks == 1 < step.partial_rows))
             for box in _boxes(extents, is_cut, room):
                 counts = list(map(blocks_of, extents, box))
                 average = [extent / count for extent, count in zip(extents, counts, strict=True)]
                 count = math.prod(counts) * tiles
-                compute = count * step.cycles(average, min(blocks, step.blocks))
+                compute = before + count * step.cycles(average, min(blocks, step.blocks))
                 stores = count * self._store_cycles(node, average, blocks) if group else 0
                 found.append(Tile((*box, blocks), compute, loads, stores, inputs))
             if found and not rows_each and not sources:
                 break
         return min(found, key=self._effort, default=None)
+
+    def _prologue_cycles(self, step: Step, pixels: int) -> float:
+        whole, singles, _, _ = step.prologue
+        steps = pixels * (whole * step.blocks + singles) * self._config.row_cycles
+        return steps + (whole + singles) * NEST_CYCLES
+
+    def _operand_cycles(self, elements: int) -> float:
+        return elements and elements * self._config.block / self._config.bus_bytes + self._latency
 
     def _effort(self, tile: Tile) -> float:
         parts = tile.compute, tile.loads, tile.stores
@@ -217,7 +237,9 @@ class Planner:
     def _store_cycles(self, node: Node, box: Sequence[float], blocks: int) -> float:
         config, (samples, rows, columns) = self._config, box
         is_split = blocks < node.step.blocks and columns < node.step.size[2]
-        beats = samples * rows * columns * blocks * max(config.block / config.bus_bytes, 1)
+        beats = (
+            samples * rows * columns * blocks * max(node.width * config.block / config.bus_bytes, 1)
+        )
         return beats + samples * (rows if is_split else 1) * (
             INSTRUCTION_CYCLES + config.write_latency
         )
@@ -231,6 +253,9 @@ def _cuts(size: Size) -> Iterator[tuple[int, int]]:
     """Samples and columns of a stripe, by halves. Columns are cut only within one sample."""
     samples, _, columns = size
     yield samples, columns
+    if size[1:] == (1, 1):  # The rows of a matrix, of which each stripe needs all the weights.
+        yield from ((count, 1) for count in tile_sizes(samples)[1:])
+        return
     while samples > 1:
         yield (samples := blocks_of(samples, 2)), columns
     while columns > 1:

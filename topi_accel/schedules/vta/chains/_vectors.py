@@ -12,9 +12,10 @@ from isa import Config, Extension
 from topi_accel.nn.internal import Taps, packed, pad_image
 from topi_accel.schedules.vta._definition import NO_PADDING, fits, require
 from topi_accel.schedules.vta._layouts import Blocked, blocks_of
+from topi_accel.schedules.vta.chains._passes import read
 from topi_accel.schedules.vta.chains._step import (
-    BYTE,
     NEST_CYCLES,
+    WIDE,
     Reach,
     Source,
     Stages,
@@ -24,19 +25,13 @@ from topi_accel.schedules.vta.chains._step import (
 )
 
 
-def _read(tensor: te.Tensor, *index: te.Expr) -> te.Expr:
-    """As int32, and repeated along each axis that has one value."""
-    own = (0 if size == 1 else i for i, size in zip(index, tensor.shape, strict=True))
-    return tensor(*own).astype("int32")
-
-
 class Copy(Step):
     """It leaves all the work to the finish stage: requantising, or looking up a table."""
 
     def __init__(self, workload: Workload, config: Config) -> None:
         super().__init__(workload, config)
         data = workload.input("data")
-        if fits(data.values, BYTE):
+        if fits(data.values, WIDE):
             self.sources = [self.alongside("data")]
         else:
             self.sources = [
@@ -45,7 +40,7 @@ class Copy(Step):
             self.partial_rows = 1
 
     def value(self, stages: Stages) -> Value:
-        return functools.partial(_read, stages.image("data"))
+        return functools.partial(read, stages.image("data"))
 
 
 class Bits(Copy):
@@ -78,16 +73,16 @@ class Add(_OfTwo):
     def value(self, stages: Stages) -> Value:
         left, right = stages.image("left"), stages.image("right")
         first, second = self.workload.attrs["factors"]
-        scaled = stages.partial(right.shape, lambda *i: _read(right, *i) * second)
-        return lambda *i: _read(left, *i) * first + _read(scaled, *i)
+        scaled = stages.partial(right.shape, lambda *i: read(right, *i) * second)
+        return lambda *i: read(left, *i) * first + read(scaled, *i)
 
 
 class Multiply(_OfTwo):
     def value(self, stages: Stages) -> Value:
         left, right = stages.image("left"), stages.image("right")
         first, second = self.workload.attrs["zero_points"]
-        centred = stages.partial(right.shape, lambda *i: _read(right, *i) - second)
-        return lambda *i: (_read(left, *i) - first) * _read(centred, *i)
+        centred = stages.partial(right.shape, lambda *i: read(right, *i) - second)
+        return lambda *i: (read(left, *i) - first) * read(centred, *i)
 
 
 class RoundedAdd(_OfTwo):
@@ -105,7 +100,7 @@ class RoundedAdd(_OfTwo):
 
         def operand(side: te.Expr, *index: te.Expr) -> te.Expr:
             left, right = (
-                stages.rounded(_read(image, *index), f"{name}_records", index[3::2], clamped=False)
+                stages.rounded(read(image, *index), f"{name}_records", index[3::2], clamped=False)
                 for name, image in images.items()
             )
             return te.if_then_else(side < 1, left, right)
@@ -157,7 +152,7 @@ class Upsample(Step):
 
     def value(self, stages: Stages) -> Value:
         data, (down, across) = stages.image("data"), self.workload.attrs["repeats"]
-        return lambda n, y, x, *rest: _read(data, n, y // down, x // across, *rest)
+        return lambda n, y, x, *rest: read(data, n, y // down, x // across, *rest)
 
 
 class Channels(Step):
@@ -165,6 +160,7 @@ class Channels(Step):
 
     def __init__(self, workload: Workload, config: Config) -> None:
         super().__init__(workload, config)
+        self.reads_wide = not workload.attrs["start"] % config.block
         self.sources = [self.alongside("data")]
         if workload.attrs["start"] % config.block:
             require(config, Extension.GATHER)
@@ -175,9 +171,9 @@ class Channels(Step):
         start, block = self.workload.attrs["start"], self.config.block
         if not start % block:
             data = stages.image("data")
-            return lambda n, y, x, c, *lane: _read(data, n, y, x, c + start // block, *lane)
+            return lambda n, y, x, c, *lane: read(data, n, y, x, c + start // block, *lane)
         flat = stages.image("data", _flattened)
-        return lambda n, y, x, c, _, j: _read(flat, n, y, x, start + c * block + j)
+        return lambda n, y, x, c, _, j: read(flat, n, y, x, start + c * block + j)
 
 
 def _flattened(data: te.Tensor) -> te.Tensor:
