@@ -6,12 +6,12 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
-    from accel.graph import Importer, Model
+    from accel.graph import Accuracy, Importer, Model
     from accel.runtime import Device
     from accel.samples import Preparation, Samples
 
@@ -59,10 +59,28 @@ def parse_shapes(model: Path, texts: Sequence[str] | None) -> list[list[int]]:
     return [list(map(int, sizes)) for sizes in shapes]
 
 
-def samples_for(importer: Importer, files: Sequence[Path], how: Preparation) -> Samples:
+def samples_for(
+    importer: Importer,
+    files: Sequence[Path],
+    how: Preparation,
+    shapes: Sequence[Sequence[int]] = (),
+) -> Samples:
     from accel.samples import read_samples
 
-    return read_samples(files, list(importer.declared), importer.input_types, how)
+    return read_samples(files, list(importer.declared), lambda: importer.input_types(shapes), how)
+
+
+def as_json(accuracy: Accuracy) -> dict[str, Any]:
+    outputs = {name: each._asdict() for name, each in accuracy.outputs.items()}
+    return {"outputs": outputs, "layers": accuracy.layers}
+
+
+def print_deviations(accuracy: dict[str, Any]) -> None:
+    for name, each in accuracy["outputs"].items():
+        print(
+            f"Against the float model, {name!r} has an error of {each['error']:.1%} and a cosine "
+            f"of {each['cosine']:.4f}."
+        )
 
 
 def open_model(

@@ -46,6 +46,10 @@ def run(
         bool,
         typer.Option("--check", help="Compare with the CPU, and show how often layers saturate."),
     ] = False,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="FLOAT.onnx", help="Show each layer's error against this model."),
+    ] = None,
     device: Annotated[
         str | None,
         typer.Option(
@@ -66,11 +70,18 @@ def run(
 ) -> None:
     """Compile a model, run each sample, and show the cycles of each layer."""
     from accel.errors import DeviceError
-    from accel.graph import compile_graph, imported, is_compiled, open_importer, spared_by_gen2
+    from accel.graph import (
+        compare,
+        compile_graph,
+        imported,
+        is_compiled,
+        open_importer,
+        spared_by_gen2,
+    )
     from accel.samples import Preparation, evaluate, read_samples
     from accel_plumbing import write_arrays
 
-    for source in (model, config, log, *files):
+    for source in (model, config, log, against, *files):
         protect(source, output, vcd, page, trace)
     how = Preparation(resize, scale, mean, std)
     place = chosen_device(device or "sim", vcd, rtl_dir) if device or vcd or rtl_dir else None
@@ -85,11 +96,19 @@ def run(
         raise DeviceError("--trace shows the accelerator's instructions, and no layer runs there")
     with progress_bar() as show:
         result = evaluate(compiled, samples, limit, check, functools.partial(show, "samples"))
+    accuracy = None
+    if against:
+        accuracy = compare(
+            compiled, against, *(x[: limit and result.count] for x in samples.arrays)
+        )
     if output:
         write_arrays(output, result.outputs)
-    save_views(result.last, model, page, trace)
+    save_views(result.last, model, page, trace, accuracy)
 
-    (_print_json if as_json else _print_text)(result.last, _summary(result, samples))
+    summary = _summary(result, samples) | (
+        {"against": _models.as_json(accuracy)} if accuracy else {}
+    )
+    (_print_json if as_json else _print_text)(result.last, summary)
     if not as_json and (spared := spared_by_gen2(compiled)):
         print(
             f"With --config gen2, the host would run {spared:,} kernel{'s' * (spared > 1)} fewer."
@@ -116,6 +135,8 @@ def _print_json(result: Run, summary: dict[str, Any]) -> None:
         {**dataclasses.asdict(layer), "utilization": result.utilization_of(layer)}
         for layer in result.layers
     ]
+    for row in layers if "against" in summary else ():
+        row["error"] = summary["against"]["layers"].get(row["name"])
     totals = {"cycles": result.cycles, "macs": result.macs, "utilization": result.utilization}
     split = {"programs": len(result.programs), "host": dataclasses.asdict(result.host)}
     print_json({**totals, **split, **summary, "layers": layers})
@@ -142,6 +163,11 @@ def _print_text(result: Run, summary: dict[str, Any]) -> None:
         headers.append("saturated")
         for row, layer in zip(rows, result.layers, strict=True):
             row.append(percent(summary["saturated"].get(layer.name, 0)))
+    if "against" in summary:
+        headers.append("error")
+        for row, layer in zip(rows, result.layers, strict=True):
+            error = summary["against"]["layers"].get(layer.name)
+            row.append("" if error is None else f"{error:.1%}")
     rows.append(
         ["total", "", "", "", result.macs, result.cycles or "", percent(result.utilization)]
     )
@@ -153,6 +179,8 @@ def _print_text(result: Run, summary: dict[str, Any]) -> None:
         print(f"{picture}: class {number}")
     if "top1" in summary:
         print(f"top-1: {summary['top1']}/{count} ({summary['top1'] / count:.1%})")
+    if "against" in summary:
+        _models.print_deviations(summary["against"])
     if "ok" in summary:
         on_gpu = any(layer.device in GPUS for layer in result.layers)
         same = f"Identical to the CPU{', but for the rounding of floats' * on_gpu}."

@@ -9,7 +9,7 @@ import typer
 
 if TYPE_CHECKING:
     import isa
-    from accel.graph import Run
+    from accel.graph import Accuracy, Run
 
 ReportOption = Annotated[
     Path | None,
@@ -21,7 +21,11 @@ TraceOption = Annotated[
 
 
 def save_views(
-    subject: Run | isa.Program, source: Path, page: Path | None, trace: Path | None
+    subject: Run | isa.Program,
+    source: Path,
+    page: Path | None,
+    trace: Path | None,
+    accuracy: Accuracy | None = None,
 ) -> None:
     import isa
     import sim
@@ -31,4 +35,4 @@ def save_views(
     if page:
         from accel.report import save_report
 
-        save_report(subject, page, source.name)
+        save_report(subject, page, source.name, accuracy=accuracy)

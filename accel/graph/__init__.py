@@ -1,8 +1,10 @@
 """Whole networks: importing, passes, placing and running. Internal: users call `accel.compile`.
 
-The subpackages, from the bottom: `ir`, the importers, `passes`, `plan` and `stored`.
+The subpackages, from the bottom: `ir`, the importers, `passes`, `plan`, `stored`, `quantizer`.
 """
 
+from accel.graph._accuracy import Accuracy
+from accel.graph._against import Comparison, compare
 from accel.graph._check import Check
 from accel.graph._compile import (
     Alone,
@@ -26,8 +28,10 @@ from accel.graph.ir import Graph
 from accel.graph.plan import Layer
 
 __all__ = [
+    "Accuracy",
     "Alone",
     "Check",
+    "Comparison",
     "Graph",
     "Importer",
     "Layer",
@@ -37,6 +41,7 @@ __all__ = [
     "Tuned",
     "TuningOptions",
     "batch_of",
+    "compare",
     "compile",
     "compile_graph",
     "find_layer",

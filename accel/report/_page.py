@@ -8,7 +8,7 @@ import jinja2
 
 import isa
 import sim
-from accel.graph import Layer, Run, graph_of
+from accel.graph import Accuracy, Layer, Run, graph_of
 from accel.graph.plan import utilization
 from accel.report._activity import Activity, activities
 from accel.report._advice import advice
@@ -19,8 +19,13 @@ from accel_plumbing import FilePath, write_atomically
 MAX_INSTRUCTIONS = 1_000_000
 
 
-def save_report(subject: Run | isa.Program, path: FilePath, title: str = "") -> None:
-    """Write one HTML page, which needs no network, about a model's run or a Program."""
+def save_report(
+    subject: Run | isa.Program, path: FilePath, title: str = "", *, accuracy: Accuracy | None = None
+) -> None:
+    """Write one HTML page, which needs no network, about a model's run or a Program.
+
+    With the `accuracy` that `accel.compare` gives, it has each layer's error too.
+    """
     is_program = isinstance(subject, isa.Program)
     programs = _timed_programs(subject)
     count = sum(len(program.insns) for program in programs)
@@ -59,6 +64,7 @@ def save_report(subject: Run | isa.Program, path: FilePath, title: str = "") -> 
         config=config,
         totals=totals,
         rows=rows,
+        errors=accuracy.layers if accuracy else {},
         modules=_modules(programs, cycles),
         data=data | timeline(programs),
     )

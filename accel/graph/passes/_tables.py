@@ -39,7 +39,8 @@ def tabulate(graph: Graph, config: Config) -> Graph:
             if is_cast and all(each is source or each in only_casts for each in operands):
                 only_casts.add(original)
             is_free = original in only_casts and isinstance(source.op, ir.Input)
-            if _is_narrow(original) and not is_free:
+            is_wide = isinstance(original.op, ir.Quantize) and original.dtype == "int16"
+            if (_is_narrow(original) and not is_free) or (is_wide and config.has(Extension.VECTOR)):
                 entries = results(original).ravel()
                 table = ir.constant(entries, original.dtype, f"{original.name}.table")
                 value = ir.Lookup(new[source], table).named(original.name)

@@ -41,6 +41,9 @@ class Seen(NamedTuple):
     def transposed(self, order: Sequence[int]) -> "Seen":
         if view := self.view.transposed(order):
             return Seen(self.value, view)
+        # As when a vision transformer makes tokens of an image's pixels.
+        if (merged := self.view.merged()) and (view := merged.transposed(order)):
+            return Seen(reshaped(self.value, merged.stored), view)
         return Seen(self.plain(), View.of(self.view.shape, order))
 
     def in_order(self, order: Shape) -> Value:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -69,6 +71,21 @@ class View:
         if [self.shape[axis] for axis in seen] != [self.stored[axis] for axis in long]:
             return None
         return dict(zip(seen, long, strict=True))
+
+    def merged(self) -> View | None:
+        """A view of the reshaped array, if the reshape only merges axes that are stored in turn."""
+        waiting, groups = self._long_axes, []
+        for size in (size for size in self.shape if size != 1):
+            counts = itertools.accumulate((self.stored[axis] for axis in waiting), operator.mul)
+            count = next((n for n, total in enumerate(counts, 1) if total == size), 0)
+            group, waiting = waiting[:count], waiting[count:]
+            if not group or group != [
+                a for a in sorted(self._long_axes) if group[0] <= a <= group[-1]
+            ]:
+                return None
+            groups.append((group[0], size))
+        stored = sorted(groups)
+        return View(tuple(size for _, size in stored), tuple(map(stored.index, groups)), self.shape)
 
     def reshaped(self, shape: Sequence[int]) -> View:
         return dataclasses.replace(self, shape=tuple(shape))

@@ -17,13 +17,17 @@ _NORM_OPSET = 17
 _UNWANTED = ["MatMulAddFusion", "GeluFusionL1", "LayerNormFusionL1", "GemmSumFusion"]
 
 
-def prepared(model: onnx.ModelProto, opset: int = PER_CHANNEL_OPSET) -> onnx.ModelProto:
-    """With at least that `opset`. Its tensors keep their names, but for those that are folded."""
+def prepared(
+    model: onnx.ModelProto, opset: int = PER_CHANNEL_OPSET, folded: bool = True
+) -> onnx.ModelProto:
+    """With at least that `opset`. Its tensors keep their names, but for those that are `folded`."""
     _list_only_true_inputs(model)
     for node in model.graph.node:
         node.name = name_of(node)
     if any(node.domain == "com.microsoft" for node in model.graph.node):
         take_apart(model := _raised(model, max(opset, _NORM_OPSET)))
+    if not folded:
+        return model
     model = _raised(model, opset)
     with tempfile.TemporaryDirectory() as folder:
         open_session(model, path := Path(folder, "folded.onnx"), _UNWANTED)

@@ -94,7 +94,9 @@ class _Choices:
         weighted = [name for name, own in readers.items() if any(map(self._weighted, own))]
         self._seen = observe(model, [*(n for own in roots.values() for n in own), *weighted], feeds)
         for name in (name for name in weighted if sites.before_gate(name)):
-            if self._needs_smoothing(name, readers[name]):
+            if self._needs_smoothing(name, readers[name]) or self._is_coarse(
+                sites.before_gate(name)
+            ):
                 sites.widen(name)
         self._grids = {site: self._of_site(site, roots[site]) for site in sites.all}
         for name in weighted:
@@ -142,6 +144,16 @@ class _Choices:
             weights = self._sites.constant(node.input[1 - position])
             return Weighted.of(node, 1 - position, np.zeros(0) if weights is None else weights)
         return None
+
+    def _is_coarse(self, site: Site | None) -> bool:
+        """Whether 8 bits in front of its activation spoil the results of that."""
+        if not (site and site.activation):
+            return False
+        seen = self._seen[self._roots(site)[0]]
+        ends = grids.without_flat_ends(grids.METHODS[self._settings.method](seen), site.activation)
+        rounded = grids.narrow(*ends).nearest(seen.rows)
+        results = (grids.activated(site.activation, x) for x in (rounded, seen.rows))
+        return grids.relative_error(*results) > 2 * _WORTH_WIDENING
 
     def _needs_smoothing(self, name: str, readers: Sequence[Reader]) -> bool:
         """Behind an activation, that takes 16 bits and more passes, so it must gain much."""

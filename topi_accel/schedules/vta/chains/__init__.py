@@ -65,4 +65,4 @@ def _ending_in_bits(nodes: list[Node], links: Sequence[Link], config: Config) ->
     if not config.has(Extension.VECTOR):
         return None
     step = Bits(Workload("requantize", (output,), output), config)
-    return [*nodes, Node(step, last.last, last.last + 1, (last.last,), has_table=False)]
+    return [*nodes, Node(step, last.last, last.last + 1, (last.last,))]

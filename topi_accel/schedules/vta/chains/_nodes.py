@@ -47,12 +47,16 @@ class Node:
     first: int
     last: int
     reads: tuple[int | None, ...]
-    has_table: bool
+    table: Step | None = None  # that of the lookup
 
     @property
     def width(self) -> int:
-        """The elements of ACT that a row of its result takes. Tables give bytes."""
-        return 1 if self.has_table else self.step.width
+        """The elements of ACT that a row of its result takes."""
+        return (self.table or self.step).width
+
+    @property
+    def has_table(self) -> bool:
+        return self.table is not None
 
     @functools.cached_property
     def records(self) -> int:
@@ -88,7 +92,7 @@ def node_of(links: Sequence[Link], number: int, config: Config) -> Node:
     step = fastest_step(workload, config)
     own = (operands[workload.positions[source.operand]] for source in step.sources)
     reads = tuple(number + operand if operand < 0 else None for operand in own)
-    return Node(step, number, number, reads, workload.op == "lookup")
+    return Node(step, number, number, reads, step if workload.op == "lookup" else None)
 
 
 def with_tables(nodes: Sequence[Node], links: Sequence[Link], kept: Collection[int]) -> list[Node]:
@@ -106,7 +110,7 @@ def with_tables(nodes: Sequence[Node], links: Sequence[Link], kept: Collection[i
             and before.last not in kept
             and before.step.shape == node.step.shape
         ):
-            fewer[-1] = Node(before.step, before.first, node.last, before.reads, has_table=True)
+            fewer[-1] = Node(before.step, before.first, node.last, before.reads, node.table)
         else:
             fewer.append(node)
     return fewer
