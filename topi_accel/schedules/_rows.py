@@ -24,7 +24,7 @@ _LEAST, _MOST = -(2**15), 2**15 - 1
 _INDEX = np.arange(256)
 _BELOW = -_INDEX % 256  # how far below 0 each index is, if it is the low byte of a number up to 0
 _LENGTH = 32_000  # that a norm scales a row up to, at most
-_SOFTMAX_STEP = 1 / 24  # 255 of these below the largest value, the exponential rounds to 0
+_SOFTMAX_STEP = 1 / 24  # 255 of these below the largest value, the exponential counts as 0
 
 
 class Term(NamedTuple):
@@ -159,7 +159,7 @@ def softmax(rows: Rows, workload: Workload, data: te.Tensor) -> Term:
         return float(numbers[0]) if is_narrow else _SOFTMAX_STEP
 
     def table(numbers: np.ndarray) -> np.ndarray:
-        return _MOST * np.exp(-_BELOW * step(numbers))
+        return _MOST * np.exp(-_BELOW * step(numbers)) * (is_narrow | (_BELOW < 255))
 
     scores = _scores(rows, plain(data), lambda numbers: numbers[0] / step(numbers))
     powers = rows.with_spare(_exponentials(rows, scores, "int16", table), 0)

@@ -55,10 +55,26 @@ def _behind(value: Value, further: Callable[[Value], Value] = lambda value: valu
 
 
 def _without_nan_guard(value: Value) -> Value:
-    """PyTorch puts zeros where a row was masked as a whole."""
+    """PyTorch and ONNX's own operator put zeros where a row was masked as a whole."""
     match value.op:
         case ir.Select(Value(op=ir.Unary("isnan", tested)), _, data) if tested is data:
             return data
+        case ir.Select(
+            Value(
+                op=Binary(
+                    "equal",
+                    Value(
+                        op=ir.Reduce(),
+                    ),
+                    least,
+                )
+            ),
+            zero,
+            data,
+        ):
+            return data if hides(least) and number_of(zero) == 0 else value
+        case ir.Select(condition, _, data) if condition.is_constant and data.shape == value.shape:
+            return value if ir.array_of(condition).any() else data
     return value
 
 

@@ -94,14 +94,10 @@ METHODS: dict[str, Callable[[Observed], Range]] = {
 }
 
 
-def activated(activation: ir.Unary, x: np.ndarray) -> np.ndarray:
-    return ir.array_of(activation.with_operands(lambda _: ir.constant(x, "float32")).named())
-
-
 def without_flat_ends(ends: Range, activation: ir.Unary) -> Range:
     """The part of a range in which an activation still changes. GELU does not below about −4."""
     x = np.linspace(*ends, 1024, dtype=np.float32)
-    y = activated(activation, x)
+    y = ir.array_of(activation.with_operands(lambda _: ir.constant(x)).named())
     first, last = (np.argmax(np.abs(own - own[0]) > _FLAT * np.ptp(y)) for own in (y, y[::-1]))
     return float(x[max(first - 1, 0)]), float(x[-max(last, 1)])
 

@@ -23,6 +23,7 @@ from accel.graph.quantizer._writer import Operand, write
 from accel.strategy import TensorType
 
 _PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "MatMulNBits")
+_COARSE_STEP = 0.5
 _WORTH_WIDENING = 0.12  # the error of a product
 
 Reader = tuple[onnx.NodeProto, int]  # with the place of its input
@@ -146,14 +147,12 @@ class _Choices:
         return None
 
     def _is_coarse(self, site: Site | None) -> bool:
-        """Whether 8 bits in front of its activation spoil the results of that."""
+        """Whether 8 bits in front of its activation would step over the bend in that."""
         if not (site and site.activation):
             return False
         seen = self._seen[self._roots(site)[0]]
         ends = grids.without_flat_ends(grids.METHODS[self._settings.method](seen), site.activation)
-        rounded = grids.narrow(*ends).nearest(seen.rows)
-        results = (grids.activated(site.activation, x) for x in (rounded, seen.rows))
-        return grids.relative_error(*results) > 2 * _WORTH_WIDENING
+        return bool(grids.narrow(*ends).scale > _COARSE_STEP)
 
     def _needs_smoothing(self, name: str, readers: Sequence[Reader]) -> bool:
         """Behind an activation, that takes 16 bits and more passes, so it must gain much."""

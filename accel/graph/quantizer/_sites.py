@@ -136,7 +136,11 @@ class Sites:
                 )
             else:
                 is_layer = _is_vector_work(value) and (is_late or not later.isdisjoint(operands))
-            if is_layer and value.name not in self._left and self._masks.isdisjoint(operands):
+            if (
+                is_layer
+                and value.name not in self._left
+                and self._masks.isdisjoint({value, *operands})
+            ):
                 layers.add(value)
             later |= {value} if value in layers or not later.isdisjoint(operands) else set()
         # Between the products of an attention, nothing is rounded.
@@ -187,6 +191,8 @@ class Sites:
                 self._need_heads(operand)
             elif not (_is_norm((source := _source(operand)).op) or source in self._streams):
                 self._need(operand, False)
+            elif self._origin(operand) is not _arranged_from(operand):  # as for a class token
+                self._need(operand, True)
 
     def _need_heads(self, operand: Value) -> None:
         """Scalar factors on the way to an attention change nothing but its scale."""

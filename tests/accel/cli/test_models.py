@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from onnx_models import Network, quantized, run_onnxruntime
 from PIL import Image
 from support import ROOT, shared
+from transformer_models import Encoder
 
 import isa
 from accel import graph
@@ -186,3 +188,31 @@ def test_bad_input_gets_one_message(accel, arguments, message):
     assert message in err
     assert not out
     assert not Path("y.npz").exists()
+
+
+def test_a_transformer_goes_from_floats_to_a_table_of_errors(accel):
+    encoder = Encoder(layers=1)
+    encoder.save(Path("float.onnx"))
+    np.savez("x.npz", **dict(zip(("input0", "input1"), encoder.samples(8), strict=True)))
+    made = accel(
+        *["quantize", "float.onnx", "--calibration", "x.npz", "-o", "q.onnx", "--config", "gen2"]
+    )[0]
+    assert re.search(r"has an error of \d\.\d% and a cosine of 0\.99", made)
+    command = [
+        "run",
+        "q.onnx",
+        "--input",
+        "x.npz",
+        "--config",
+        "gen2",
+        "--against",
+        "float.onnx",
+        "--limit",
+        "2",
+    ]
+    report = json.loads(accel(*command, "--json")[0])
+    [row] = [row for row in report["layers"] if row["op"] == "attention"]
+    assert (report["programs"], 0 < row["error"] < 0.05) == (1, True)
+    table = accel(*command, "--report", "page.html")[0]
+    assert re.search(rf"attention .* {row['error']:.1%}", table)
+    assert f">{row['error']:.1%}<" in Path("page.html").read_text()

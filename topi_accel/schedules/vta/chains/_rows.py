@@ -9,7 +9,7 @@ import numpy as np
 from accel import te, vta
 from accel.errors import UnsupportedError
 from accel.strategy import TensorType, Window, Workload
-from isa import Config, Extension
+from isa import Config, Extension, Memory
 from topi_accel._shapes import unravel
 from topi_accel.schedules._products import Product
 from topi_accel.schedules._rows import DEFINITIONS, scaled, viewed_row
@@ -79,11 +79,9 @@ class Grouped(Step):
         )
         self.partial_rows = self._groups * (3 if self._has_offsets else 1)
         self.operands = self._groups * (3 if self._has_offsets else 2)
-        if (
-            workload.attrs["size"] % config.block
-            or self._depth + 2 * self._has_offsets > config.wgt_bytes // config.block**2
-        ):
-            raise UnsupportedError("its groups are not whole blocks, or its rows are too long")
+        self._summing = self._has_offsets * (self._depth if inputs % config.block else 1)
+        if self._depth + self._summing > config.depth(Memory.WGT) // (1 + self._has_offsets):
+            raise UnsupportedError("its rows are too long for the weight buffer")
 
     def value(self, stages: Stages) -> Value:
         assert self.weights
@@ -109,10 +107,9 @@ class Grouped(Step):
         sums = summed(shape, lambda c, where, j, k: kernel[c, 0, 0, where, 0, j, k])
         if self._has_offsets:
             ones, offsets = self._ones(stages), self._by_group(stages, "offsets")
-            last = max(self._depth - 1, 1)
             totals = summed(
                 (*shape[:3], 1, *shape[4:]),
-                lambda _, where, j, k: ones[(where + last + 1 - self._depth) // last, j, k],
+                lambda _, where, j, k: ones[where if ones.shape[0] > 1 else 0, j, k],
             )
             rows.add(totals, _ENV.acc_scope)
             start = stages.partial(shape, lambda *i: read(offsets, *i[3:]) * read(totals, *i))
@@ -140,10 +137,10 @@ class Grouped(Step):
         return stages.constant(operand, Prepared(tensor, packed, arranged), _ENV.inp_scope)
 
     def _ones(self, stages: Stages) -> te.Tensor:
-        """A tile that sums a row, and one that leaves out the spare lanes of the last block."""
+        """Tiles that sum a row. One serves all blocks, unless the last has spare lanes."""
         block, kernel = self.config.block, self.workload.input("kernel")
-        tiles = np.ones((2, block, block), np.int8)
-        tiles[1, :, (kernel.shape[1] - 1) % block + 1 :] = 0
+        tiles = np.ones((self._summing, block, block), np.int8)
+        tiles[-1, :, (kernel.shape[1] - 1) % block + 1 :] = 0
         layout = Prepared(kernel, TensorType(tiles.shape, "int8"), lambda _: tiles)
         return stages.constant("kernel", layout, _ENV.wgt_scope, whole=True)
 
