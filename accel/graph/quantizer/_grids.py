@@ -99,7 +99,7 @@ def without_flat_ends(ends: Range, activation: ir.Unary) -> Range:
     x = np.linspace(*ends, 1024, dtype=np.float32)
     y = ir.array_of(activation.with_operands(lambda _: ir.constant(x)).named())
     first, last = (np.argmax(np.abs(own - own[0]) > _FLAT * np.ptp(y)) for own in (y, y[::-1]))
-    return float(x[max(first - 1, 0)]), float(x[-max(last, 1)])
+    return float(x[max(int(first) - 1, 0)]), float(x[-max(int(last), 1)])
 
 
 def of_weights(weights: np.ndarray, axis: int, bits: int, block: int = 0) -> Grid:

@@ -52,7 +52,7 @@ def quantized(
 def _is_mask(samples: np.ndarray) -> bool:
     """Whether an input holds only zeros and numbers that hide."""
     hides = samples <= MASKED
-    return samples.dtype.kind == "f" and hides.any() and (hides | (samples == 0)).all()
+    return samples.dtype.kind == "f" and bool(hides.any() and (hides | (samples == 0)).all())
 
 
 def _matching(model: onnx.ModelProto, patterns: Sequence[str]) -> set[str]:
