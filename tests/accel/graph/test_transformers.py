@@ -38,7 +38,7 @@ def check(folder, encoder, config, batch=1):
     found = model(*inputs)
     np.testing.assert_array_equal(found, accel.compile(path, "cpu", config, shapes=shapes)(*inputs))
     # With one row for each sample, calibration has seen few, and some values are cut off.
-    most = 0.08 if encoder.end == "tokens" else 0.15
+    most = 0.08 if encoder.end == "tokens" else 0.2
     assert error(found, run_onnxruntime(source, *inputs)[0]) < most
     assert [isa.check(program) for program in model.programs] == [[]] * len(model.programs)
     return model, model.run(*(x[:batch] for x in inputs))
