@@ -1,6 +1,7 @@
 """`accel.quantize`."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -60,7 +61,8 @@ def quantize(
     accuracy = Accuracy(_deviations(result, load_onnx(model), checked), dict(errors))
     with write_atomically(output) as file:
         file.write(result.SerializeToString())
-    _warn_if_far(accuracy)
+    if accuracy.outputs:
+        _warn_if_far(accuracy)
     return accuracy
 
 
@@ -69,14 +71,13 @@ def _deviations(
 ) -> dict[str, Deviation]:
     from accel.graph.quantizer import Session
 
-    tallies = {each.name: Tally() for each in model.graph.output}
-    own, wanted = (Session(each, list(tallies)) for each in (model, reference))
+    names, tallies = [each.name for each in model.graph.output], defaultdict[str, Tally](Tally)
+    own, wanted = (Session(each, names) for each in (model, reference))
     for feed in feeds:
-        for tally, y, f in zip(
-            tallies.values(), own(feed).values(), wanted(feed).values(), strict=True
-        ):
-            if np.shape(y) == np.shape(f):  # The number of boxes that are found may differ.
-                tally.add(y, f)
+        found = own(feed)
+        for name, f in wanted(feed).items():
+            if found[name].shape == f.shape:  # The number of boxes that are found may differ.
+                tallies[name].add(found[name], f)
     return {name: tally.deviation for name, tally in tallies.items()}
 
 

@@ -43,7 +43,7 @@ def open_session(
 
 
 class Session:
-    """Called with a model's inputs, it gives the tensors of those `names`."""
+    """Called with a model's inputs, it gives those of the `names` that are arrays of numbers."""
 
     def __init__(self, model: onnx.ModelProto, names: Sequence[str]) -> None:
         outputs, self._names = model.graph.output, list(dict.fromkeys(names))
@@ -57,7 +57,8 @@ class Session:
     def __call__(self, feed: Feed) -> dict[str, np.ndarray]:
         with _as_model_errors():
             results = self._session.run(self._names, dict(feed)) if self._names else []
-        return dict(zip(self._names, results, strict=True))
+        pairs = zip(self._names, results, strict=True)
+        return {n: x for n, x in pairs if isinstance(x, np.ndarray) and x.dtype.kind in "biuf"}
 
 
 class Observed(NamedTuple):

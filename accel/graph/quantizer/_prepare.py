@@ -5,6 +5,7 @@ from pathlib import Path
 
 import onnx
 
+from accel.errors import ModelError
 from accel.graph.onnx import STANDARD_DOMAINS, name_of
 from accel.graph.quantizer._fused import take_apart
 from accel.graph.quantizer._observe import open_session
@@ -48,7 +49,11 @@ def _raised(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
         # onnxruntime puts some operators of its own into the standard domain.
         foreign = {n.name for n in model.graph.node if not (n.domain or onnx.defs.has(n.op_type))}
         _set_domain(model, foreign, "com.microsoft")
-        _set_domain(model := onnx.version_converter.convert_version(model, opset), foreign, "")
+        try:
+            model = onnx.version_converter.convert_version(model, opset)
+        except Exception as error:  # The converter's errors share no narrower base.
+            raise ModelError(f"onnx cannot raise the model's opset to {opset}: {error}") from None
+        _set_domain(model, foreign, "")
     least = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)])
     model.ir_version = max(model.ir_version, least)
     return model

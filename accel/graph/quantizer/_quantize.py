@@ -10,12 +10,13 @@ import onnx
 from accel.errors import ModelError
 from accel.graph._accuracy import Settings
 from accel.graph._importing import Problems
+from accel.graph.ir import Input, Value
 from accel.graph.onnx import STANDARD_DOMAINS, OnnxModel
 from accel.graph.passes import MASKED
 from accel.graph.quantizer import _grids as grids
 from accel.graph.quantizer._grids import Grid
-from accel.graph.quantizer._nodes import attributes
-from accel.graph.quantizer._observe import Feed, Observed, observe
+from accel.graph.quantizer._nodes import attributes, names_read
+from accel.graph.quantizer._observe import Feed, Observed, Session, observe
 from accel.graph.quantizer._prepare import NEWER_TYPES_OPSET, PER_CHANNEL_OPSET, prepared
 from accel.graph.quantizer._products import STRENGTHS, Precision, Weighted, error_with, smoothing
 from accel.graph.quantizer._sites import Site, Sites
@@ -35,18 +36,28 @@ def quantized(
     """The new model, and the error that each layer's own roundings make."""
     is_newer = settings.has_wide or settings.weight_bits < 8 or settings.group_size
     model = prepared(model, NEWER_TYPES_OPSET if is_newer else PER_CHANNEL_OPSET)
-    types = {name: TensorType(x.shape, x.dtype.name) for name, x in feeds[0].items()}
-    masks = [name for name in types if _is_mask(np.stack([feed[name] for feed in feeds]))]
-    sites = Sites(
-        OnnxModel(model).tensors(types, Problems()),
-        [each.name for each in model.graph.output],
-        masks,
-        _matching(model, settings.keep_float),
-        settings.has_wide,
-    )
+    masks = [name for name in feeds[0] if _is_mask(np.stack([feed[name] for feed in feeds]))]
+    left = _matching(model, settings.keep_float)
+    sites = Sites(*_imported(model, feeds[0]), masks, left, settings.has_wide)
     choices = _Choices(model, sites, feeds, settings)
     write(model, choices.tensors, choices.operands)
     return model, choices.errors
+
+
+def _imported(model: onnx.ModelProto, feed: Feed) -> tuple[dict[str, Value], list[str]]:
+    """Its tensors, and those that leave it. What an unknown node gives counts as an input."""
+
+    def given(arrays: Feed) -> dict[str, Value]:
+        types = {name: TensorType(x.shape, x.dtype.name) for name, x in arrays.items()}
+        return OnnxModel(model).tensors(types, Problems())
+
+    tensors, nodes = given(feed), model.graph.node
+    if missing := [name for node in nodes for name in node.output if name and name not in tensors]:
+        tensors = given({**feed, **Session(model, missing)(feed)})
+    known = {name for name, value in tensors.items() if not isinstance(value.op, Input)}
+    ends = [name for node in nodes if known.isdisjoint(node.output) for name in names_read(node)]
+    ends += [each.name for each in model.graph.output]
+    return tensors, [name for name in ends if name in tensors]
 
 
 def _is_mask(samples: np.ndarray) -> bool:

@@ -48,10 +48,6 @@ class Sites:
         has_wide: bool,
     ) -> None:
         self._tensors = recognized(Graph({}, tensors)).outputs
-        if not tensors.keys() >= set(ends):  # Some node is unknown, and all before it counts.
-            ends = [
-                name for name, v in self._tensors.items() if isinstance(_source(v).op, _PRODUCTS)
-            ]
         self._graph = Graph({}, {name: self._tensors[name] for name in ends})
         self._names: dict[Value, list[str]] = defaultdict(list)
         for name, value in self._tensors.items():
@@ -110,10 +106,14 @@ class Sites:
 
     def _find_masks(self, found: set[Value]) -> set[Value]:
         """What holds the huge negative numbers that hide values from a softmax or a maximum."""
+        factors = {x for v in self._graph.values if isinstance(v.op, _PRODUCTS) for x in v.op.operands}
+        data = set(ir.in_order(factors, lambda value: not _is_pointwise(value)))
         for value in self._graph.values:
-            if value.type.is_float and isinstance(value.op, ir.Elementwise | ir.Movement):
+            if _is_pointwise(value):
                 numbers = (x for x in value.op.operands if x.is_constant and x.type.is_float)
-                is_huge = not isinstance(value.op, ir.Gather) and any(map(_is_huge, numbers))
+                is_huge = not isinstance(value.op, ir.Gather) and any(
+                    _is_huge(x, either_sign=value not in data) for x in numbers
+                )
                 is_spread = found.intersection(value.op.operands) and not _is_curve(value.op)
                 found |= {value} if is_huge or is_spread else set()
         return found
@@ -245,10 +245,15 @@ class Sites:
         return self._graph.readers[value] == 1
 
 
-def _is_huge(constant: Value) -> bool:
-    """A mask is often made as (keep − 1) × 10,000, so a single number may have either sign."""
+def _is_pointwise(value: Value) -> bool:
+    return value.type.is_float and isinstance(value.op, ir.Elementwise | ir.Movement)
+
+
+def _is_huge(constant: Value, either_sign: bool) -> bool:
+    """A mask is often made as (keep − 1) × 10,000. Before a product, such a factor scales data."""
     array = ir.compact(ir.array_of(constant))
-    return bool(array.size) and (array.min() <= 10 * MASKED or array.min() >= -10 * MASKED)
+    least = array.min() if array.size else 0
+    return bool(least <= 10 * MASKED or (either_sign and least >= -10 * MASKED))
 
 
 def _is_curve(op: ir.Op) -> bool:

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx_models import Network, run_onnxruntime
 from transformer_models import Encoder
@@ -209,3 +210,38 @@ def test_a_comparison_with_another_model_is_refused(quantize, tmp_path):
                 dataclasses.replace(SMALL, **other).save(tmp_path / "other.onnx"),
                 *SMALL.samples(1),
             )
+
+
+def test_onnxruntime_can_optimise_a_file_for_gen2(quantize, tmp_path):
+    net = Network()
+    y = net.Transpose(net.MatMul(net.input("n", 4, 8), net.weights(8, 8)), perm=[0, 2, 1])
+    source, [x] = net.save(tmp_path / "float.onnx", net.MatMul(y, net.weights(4, 4))), net.samples(8)
+    _, path, found, _ = quantize(source, x, config="gen2")
+    assert onnxruntime.InferenceSession(path).run(None, {"input0": x})[0].shape == found.shape
+
+
+@pytest.mark.parametrize("operator", ["Div", "Mul"])
+def test_a_large_factor_on_the_data_is_no_mask(quantize, tmp_path, operator):
+    net = Network()
+    y = net.MatMul(net.Abs(getattr(net, operator)(net.input("n", 8), f32(32768))), net.weights(8, 8))
+    assert "INT8" in stored_types(quantize(net.save(tmp_path / "float.onnx", y), *net.samples(8))[1])
+
+
+def test_layers_behind_an_unknown_node_are_quantised_too(quantize, tmp_path):
+    net = Network()
+    y = net.Add(net.MatMul(net.input("n", 3, 8), net.weights(8, 3)), 9 * np.eye(3, dtype=f32))
+    y = net.MatMul(net.Inverse(y, domain="com.microsoft"), net.weights(3, 5))
+    _, path, found, wanted = quantize(net.save(tmp_path / "float.onnx", y), *net.samples(8))
+    weights = [each for each in onnx.load(path).graph.initializer if len(each.dims) == 2]
+    assert [tuple(w.dims) for w in weights if w.data_type == w.INT8] == [(8, 3), (3, 5)]
+    assert error(found, wanted) < 0.05
+
+
+def test_an_output_that_is_no_tensor_has_no_figure(tmp_path):
+    net = Network()
+    y = net.MatMul(net.input("n", 8), net.weights(8, 2))
+    labelled = net.ZipMap(y, classlabels_int64s=[0, 1], domain="ai.onnx.ml")
+    for outputs in ([], [y]):
+        source = net.save(tmp_path / "float.onnx", labelled, *outputs)
+        accuracy = accel.quantize(source, *net.samples(8), output=tmp_path / "out.onnx")
+        assert list(accuracy.outputs) == outputs
