@@ -54,7 +54,10 @@ def quantize(
     passes, _ = split_passes(
         Graph(ends, {name: Cast(v, "int8").named() for name, v in ends.items()}), arrays
     )
-    feeds = [dict(zip(inputs, sample, strict=True)) for sample in passes]
+    feeds = [
+        {n: x.astype(t.dtype, copy=False) for (n, t), x in zip(inputs.items(), own, strict=True)}
+        for own in passes
+    ]
 
     result, errors = quantized(proto, feeds, settings)
     checked = feeds[:: -(-len(feeds) // _MOST_CHECKED)]

@@ -245,3 +245,11 @@ def test_an_output_that_is_no_tensor_has_no_figure(tmp_path):
         source = net.save(tmp_path / "float.onnx", labelled, *outputs)
         accuracy = accel.quantize(source, *net.samples(8), output=tmp_path / "out.onnx")
         assert list(accuracy.outputs) == outputs
+
+
+def test_a_mask_may_be_an_input_of_truth_values(quantize, tmp_path):
+    net = Network()
+    scores = net.MatMul(net.input("n", 8), net.weights(8, 8))
+    y = net.Softmax(net.Where(net.input("n", 8, dtype="bool"), scores, f32(-1e9)))
+    x, keep = net.samples(16)
+    assert error(*quantize(net.save(tmp_path / "float.onnx", y), x, keep > -0.5)[2:]) < 0.05
