@@ -99,6 +99,7 @@ def _twins(graph: Graph, proto: Any) -> dict[Value, tuple[str, Value]]:
     tensors = {name: name for node in proto.graph.node for name in node.output}
     tensors |= {each.name: each.name for each in proto.graph.input}
     tensors = {node.name: node.output[0] for node in proto.graph.node} | tensors
+    tensors = _of_qlinear_nodes(graph, proto) | tensors
     found = {}
     for value in graph.values:
         if isinstance(op := value.op, ir.Quantize) and not value.is_constant:
@@ -109,6 +110,14 @@ def _twins(graph: Graph, proto: Any) -> dict[Value, tuple[str, Value]]:
             if tensor := tensors.get(name, tensors.get(op.data.name)):
                 found[value] = tensor, real
     return found
+
+
+def _of_qlinear_nodes(graph: Graph, proto: Any) -> dict[str, str]:
+    """onnxruntime calls its integer form of a node `…_quant`, and may put a clip into that too."""
+    kept = {value.name.removesuffix("_quant") for value in graph.values}
+    clips = (node for node in proto.graph.node if node.op_type in ("Relu", "Clip"))
+    clipped = {node.input[0]: node.output[0] for node in clips if node.name not in kept}
+    return {f"{n.name}_quant": clipped.get(n.output[0], n.output[0]) for n in proto.graph.node}
 
 
 def _by_row(twins: Mapping[Value, Any], rows: Collection[str]) -> dict[str, Value]:

@@ -59,19 +59,7 @@ def _without_nan_guard(value: Value) -> Value:
     match value.op:
         case ir.Select(Value(op=ir.Unary("isnan", tested)), _, data) if tested is data:
             return data
-        case ir.Select(
-            Value(
-                op=Binary(
-                    "equal",
-                    Value(
-                        op=ir.Reduce(),
-                    ),
-                    least,
-                )
-            ),
-            zero,
-            data,
-        ):
+        case ir.Select(Value(op=Binary("equal", Value(op=ir.Reduce()), least)), zero, data):
             return data if hides(least) and number_of(zero) == 0 else value
         case ir.Select(condition, _, data) if condition.is_constant and data.shape == value.shape:
             return value if ir.array_of(condition).any() else data
@@ -80,7 +68,7 @@ def _without_nan_guard(value: Value) -> Value:
 
 def _scores(value: Value, factor: float) -> tuple[Value, float, tuple[Term, ...]] | None:
     match op := (value := _behind(value)).op:
-        case ir.MatMul() if not (op.left.is_constant or op.right.is_constant) and factor > 0:
+        case ir.MatMul() if not op.right.is_constant and factor > 0:
             return value, factor, ()
         case Binary("multiply" | "divide", data, other) if number := number_of(other):
             return _scores(data, factor * number if op.function == "multiply" else factor / number)

@@ -90,6 +90,9 @@ class _Choices:
         self._precision = Precision(settings.weight_bits, settings.group_size)
         self._strengths = STRENGTHS if settings.smoothing is None else [settings.smoothing]
         self._makers = {name: node for node in model.graph.node for name in node.output}
+        self._of_inputs = {each.name for each in model.graph.input}  # if only of their sizes
+        for node in model.graph.node:
+            self._of_inputs.update(() if self._of_inputs.isdisjoint(node.input) else node.output)
         self.tensors: dict[str, Grid] = {}
         self.operands: dict[tuple[str, int], Operand] = {}
         self.errors: dict[str, float] = defaultdict(float)
@@ -150,10 +153,11 @@ class _Choices:
         return grid
 
     def _weighted(self, reader: Reader) -> Weighted | None:
-        """With no weights if those have been quantised already."""
+        """With no weights if those have been quantised already, or depend on a symbolic size."""
         node, position = reader
-        if node.op_type == "MatMulNBits" or not self._sites.varies(node.input[1 - position]):
-            weights = self._sites.constant(node.input[1 - position])
+        other = node.input[1 - position]
+        if node.op_type == "MatMulNBits" or not self._sites.varies(other):
+            weights = None if other in self._of_inputs else self._sites.constant(other)
             return Weighted.of(node, 1 - position, np.zeros(0) if weights is None else weights)
         return None
 
@@ -196,13 +200,21 @@ class _Choices:
                 self._choose_bias(product.node, grid, own)
                 error = product.error(seen, grid, self._precision)
                 self.errors[product.node.name] = max(self.errors[product.node.name], error)
+            elif (real := self._sites.constant(product.node.input[product.position])) is not None:
+                own = grids.narrow(real.min(initial=0), real.max(initial=0), symmetric=True)
+                self.operands[key, product.position] = Operand(own)
 
     def _choose_bias(self, node: onnx.NodeProto, data: Grid, weights: Grid) -> None:
         """In steps of the sums, as other runtimes expect it, if it fits 32 bits that way."""
         bias = self._sites.constant(node.input[2]) if len(node.input) > 2 else None
         grid, attrs = Grid(32, data.scale * weights.scale, axis=0), attributes(node)
         is_plain = attrs.get("alpha", 1) == attrs.get("beta", 1) == 1 and not weights.block
-        if bias is None or bias.shape != grid.scale.shape or not is_plain:
+        if (
+            bias is None
+            or node.input[2] in self._of_inputs
+            or bias.shape != grid.scale.shape
+            or not is_plain
+        ):
             return
         if np.all(np.abs(bias) < grid.scale * 2.0**30):
             self.operands[node.output[0], 2] = Operand(grid, values=bias)

@@ -55,6 +55,7 @@ class Sites:
         self._left, self._has_wide = left, has_wide
         self._masks = self._find_masks({self._tensors[name] for name in masks})
         self._attentions = {v: a for v in self._graph.values if (a := attention_of(v))}
+        self._scores = {each.scores for each in self._attentions.values()}
         self._layers = self._find_layers()
         self._streams = self._find_streams()
         self._sites: dict[Value, Site] = {}
@@ -68,8 +69,10 @@ class Sites:
         return list(dict.fromkeys(self._sites.values()))
 
     def multiplies(self, node: str) -> bool:
-        """Whether the node of that name is a product of integers."""
-        return any(v.name == node for v in self._layers if isinstance(v.op, _PRODUCTS))
+        """Whether the node of that name is a product of integers, but not an attention's scores."""
+        return any(
+            v.name == node for v in self._layers - self._scores if isinstance(v.op, _PRODUCTS)
+        )
 
     def varies(self, tensor: str) -> bool:
         return not self._tensors[tensor].is_constant
@@ -106,7 +109,9 @@ class Sites:
 
     def _find_masks(self, found: set[Value]) -> set[Value]:
         """What holds the huge negative numbers that hide values from a softmax or a maximum."""
-        factors = {x for v in self._graph.values if isinstance(v.op, _PRODUCTS) for x in v.op.operands}
+        factors = {
+            x for v in self._graph.values if isinstance(v.op, _PRODUCTS) for x in v.op.operands
+        }
         data = set(ir.in_order(factors, lambda value: not _is_pointwise(value)))
         for value in self._graph.values:
             if _is_pointwise(value):
@@ -183,8 +188,8 @@ class Sites:
 
     def _visit_product(self, value: Value) -> None:
         attention = self._attentions.get(value)
-        is_inner = attention or any(value is each.scores for each in self._attentions.values())
-        for operand in (operand for operand in value.op.operands if not operand.is_constant):
+        is_inner = attention or value in self._scores
+        for operand in (x for x in value.op.operands if is_inner or not x.is_constant):
             if attention and operand is not attention.values:
                 self._need(attention.softmax, self._has_wide)
             elif is_inner:
@@ -212,8 +217,7 @@ class Sites:
     def _hand_over(self, value: Value) -> None:
         """A layer's result that the host reads, or the user, must be rounded too."""
         source = _source(value)
-        is_scores = any(source is each.scores for each in self._attentions.values())
-        if source in self._layers and value not in self._masks and not is_scores:
+        if source in self._layers and value not in self._masks and source not in self._scores:
             self._need(value, _is_norm(source.op) or isinstance(source.op, ir.Softmax))
 
     def _need(self, value: Value, is_wide: bool) -> Site | None:

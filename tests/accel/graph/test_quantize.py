@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx_models import Network, run_onnxruntime
+from onnx_models import Network, quantized, run_onnxruntime
 from transformer_models import Encoder
 
 import accel
@@ -215,7 +215,10 @@ def test_a_comparison_with_another_model_is_refused(quantize, tmp_path):
 def test_onnxruntime_can_optimise_a_file_for_gen2(quantize, tmp_path):
     net = Network()
     y = net.Transpose(net.MatMul(net.input("n", 4, 8), net.weights(8, 8)), perm=[0, 2, 1])
-    source, [x] = net.save(tmp_path / "float.onnx", net.MatMul(y, net.weights(4, 4))), net.samples(8)
+    source, [x] = (
+        net.save(tmp_path / "float.onnx", net.MatMul(y, net.weights(4, 4))),
+        net.samples(8),
+    )
     _, path, found, _ = quantize(source, x, config="gen2")
     assert onnxruntime.InferenceSession(path).run(None, {"input0": x})[0].shape == found.shape
 
@@ -223,8 +226,12 @@ def test_onnxruntime_can_optimise_a_file_for_gen2(quantize, tmp_path):
 @pytest.mark.parametrize("operator", ["Div", "Mul"])
 def test_a_large_factor_on_the_data_is_no_mask(quantize, tmp_path, operator):
     net = Network()
-    y = net.MatMul(net.Abs(getattr(net, operator)(net.input("n", 8), f32(32768))), net.weights(8, 8))
-    assert "INT8" in stored_types(quantize(net.save(tmp_path / "float.onnx", y), *net.samples(8))[1])
+    y = net.MatMul(
+        net.Abs(getattr(net, operator)(net.input("n", 8), f32(32768))), net.weights(8, 8)
+    )
+    assert "INT8" in stored_types(
+        quantize(net.save(tmp_path / "float.onnx", y), *net.samples(8))[1]
+    )
 
 
 def test_layers_behind_an_unknown_node_are_quantised_too(quantize, tmp_path):
@@ -253,3 +260,24 @@ def test_a_mask_may_be_an_input_of_truth_values(quantize, tmp_path):
     y = net.Softmax(net.Where(net.input("n", 8, dtype="bool"), scores, f32(-1e9)))
     x, keep = net.samples(16)
     assert error(*quantize(net.save(tmp_path / "float.onnx", y), x, keep > -0.5)[2:]) < 0.05
+
+
+def test_weights_that_follow_a_symbolic_size_still_do(quantize, tmp_path):
+    net = Network()
+    x = net.input("n", "tokens", 8)
+    weights = net.Slice(net.weights(4, 40), [0], net.Shape(x, start=1, end=2), [1])
+    source, rng = net.save(tmp_path / "float.onnx", net.MatMul(weights, x)), net.rng
+    _, path, *_ = quantize(source, f32(rng.normal(size=(8, 30, 8))))
+    run = accel.compile(path, shapes=[(1, 20, 8)]).run(x := f32(rng.normal(size=(1, 20, 8))))
+    assert run.host.macs == 0
+    assert error(*run.outputs.values(), run_onnxruntime(source, x)[0]) < 0.05
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_a_comparison_matches_the_layers_of_onnxruntimes_quantiser(tmp_path, form):
+    net = Network()
+    y = net.Relu(net.Conv(net.input("n", 3, 6, 6), net.weights(8, 3, 3, 3)))
+    source = net.save(tmp_path / "float.onnx", net.Conv(y, net.weights(4, 8, 1, 1)))
+    model = accel.compile(quantized(source, inputs := net.samples(8), form))
+    errors = accel.compare(model, source, *inputs).layers
+    assert [0 < errors[name] < 0.03 for name in errors if name.startswith("Conv")] == [True] * 2

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_models import run_onnxruntime
+from onnx_models import Network, run_onnxruntime
 from transformer_models import Encoder
 
 import accel
@@ -53,6 +53,24 @@ def test_an_encoder_is_one_program(tmp_path, name):
     assert (ops.count("attention"), ops.count("norm")) == (encoder.layers, 2 * encoder.layers + 1)
     assert run.host.macs == 0
     assert {node.domain for node in onnx.load(tmp_path / "integers.onnx").graph.node} == {""}
+
+
+def test_an_attention_may_pool_with_learnt_queries(tmp_path):
+    net = Network()
+    x = net.input("n", 9, 24)
+    heads = (net.Reshape(net.MatMul(x, net.weights(24, 24)), [0, 0, 2, -1]) for _ in range(2))
+    keys, values = (
+        net.Transpose(each, perm=order)
+        for each, order in zip(heads, ([0, 2, 3, 1], [0, 2, 1, 3]), strict=True)
+    )
+    y = net.MatMul(net.Softmax(net.MatMul(net.weights(1, 2, 1, 12), keys)), values)
+    y = net.MatMul(net.Reshape(y, [0, -1]), net.weights(24, 5))
+    source, [x] = net.save(tmp_path / "float.onnx", y), net.samples(16)
+    accel.quantize(source, x, output=(path := tmp_path / "integers.onnx"), config="gen2")
+    model = accel.compile(path, "sim", "gen2", shapes=[(2, 9, 24)])
+    assert len(model.programs) == 1
+    assert error(model(x), run_onnxruntime(source, x)[0]) < 0.05
+    np.testing.assert_array_equal(model(x), accel.compile(path, "cpu", "gen2")(x))
 
 
 def test_filling_up_heads_adds_no_macs(tmp_path):
