@@ -3,6 +3,29 @@
 These names are not for users, and may change in any release.
 """
 
-from sim.rtl._routing import require_routable
+from sim.rtl._integration import litex_wrapper
+from sim.rtl._routing import (
+    ROUTING_LOGS,
+    Progress,
+    place_and_route,
+    require_routable,
+    routed_in,
+    trellis,
+)
+from sim.rtl._sources import core_files, design, to_hex, verilog_in
+from sim.rtl._tools import require
 
-__all__ = ["require_routable"]
+__all__ = [
+    "ROUTING_LOGS",
+    "Progress",
+    "core_files",
+    "design",
+    "litex_wrapper",
+    "place_and_route",
+    "require",
+    "require_routable",
+    "routed_in",
+    "to_hex",
+    "trellis",
+    "verilog_in",
+]
