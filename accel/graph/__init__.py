@@ -16,7 +16,7 @@ from accel.graph._compile import (
 from accel.graph._importing import Importer, first_nan
 from accel.graph._inputs import split_passes
 from accel.graph._layers import find_layer
-from accel.graph._model import Model, Run, batch_of, first_samples, graph_of, model_log, plan_of
+from accel.graph._model import Model, Run, batch_of, first_samples, graph_of, model_log, plan_of, trimmed
 from accel.graph._printing import printed_stages
 from accel.graph._quantize import quantize
 from accel.graph._search import Tuned, TuningOptions, tune_kernel, tune_model
@@ -57,6 +57,7 @@ __all__ = [
     "retuned",
     "spared_by_gen2",
     "split_passes",
+    "trimmed",
     "tune_kernel",
     "tune_model",
 ]

@@ -167,10 +167,15 @@ class Model:
 
     def _pass(self, sample: Sequence[np.ndarray]) -> tuple[dict[str, np.ndarray], list[Layer]]:
         outputs, layers = self._executor.run(sample)
-        for name, axis in self._graph.lengths.items():
-            real = slice(outputs.pop(length_of(name)).item())
-            outputs[name] = outputs[name][(slice(None),) * axis + (real,)]
-        return outputs, layers
+        return trimmed(self, outputs), layers
+
+
+def trimmed(model: Model, outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The outputs of a plan, where those whose length depends on the data are cut to it."""
+    for name, axis in model._graph.lengths.items():
+        real = slice(outputs.pop(length_of(name)).item())
+        outputs[name] = outputs[name][(slice(None),) * axis + (real,)]
+    return outputs
 
 
 def batch_of(model: Model) -> int:

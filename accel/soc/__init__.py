@@ -2,5 +2,6 @@
 
 from accel.soc._bitstream import build_bitstream
 from accel.soc._hardware import config_for
+from accel.soc._run import Measured, Step, run
 
-__all__ = ["build_bitstream", "config_for"]
+__all__ = ["Measured", "Step", "build_bitstream", "config_for", "run"]

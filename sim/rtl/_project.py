@@ -10,6 +10,7 @@ from sim._run import run
 from sim._timing import timing
 from sim.rtl import _first_release as first_release
 from sim.rtl import _registers as registers
+from sim.rtl._integration import integration_files
 from sim.rtl._naming import with_name
 from sim.rtl._run import cycle_limit
 from sim.rtl._sources import (
@@ -43,7 +44,8 @@ def export(
         raise RtlError(f"{rtl_dir} was exported by the first release, whose core cannot be named")
     _protect_edits(target, core)
     stock = "".join(f"{fingerprint(text)}\n" for text in core_files(None).values())
-    files = design(program.config, core) | _example(program) | {_STOCK: stock}
+    files = design(program.config, core)
+    files |= integration_files(program.config, files) | _example(program) | {_STOCK: stock}
     write_project(with_name(files, name), target)
 
 

@@ -4,6 +4,7 @@ These names are not for users, and may change in any release.
 """
 
 from sim.rtl._integration import litex_wrapper
+from sim.rtl._registers import ERRORS
 from sim.rtl._routing import (
     ROUTING_LOGS,
     Progress,
@@ -16,6 +17,7 @@ from sim.rtl._sources import core_files, design, to_hex, verilog_in
 from sim.rtl._tools import require
 
 __all__ = [
+    "ERRORS",
     "ROUTING_LOGS",
     "Progress",
     "core_files",
