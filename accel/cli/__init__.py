@@ -14,6 +14,7 @@ from accel.cli import (
     _devices,
     _disasm,
     _explore,
+    _export,
     _hls,
     _quantize,
     _rtl,
@@ -37,6 +38,7 @@ _app = typer.Typer(
 _app.command()(_run.run)
 _app.command()(_compile.compile)
 _app.command()(_quantize.quantize)
+_app.command()(_export.export)
 _app.command()(_verify.verify)
 _app.command()(_sim.sim)
 _app.command()(_asm.asm)

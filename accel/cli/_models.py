@@ -81,6 +81,27 @@ def open_model(
     return noting_use(model, log)
 
 
+def open_with_samples(
+    path: Path,
+    files: Sequence[Path],
+    how: Preparation,
+    device: Device | str | None,
+    config: str | None,
+    log: Path | None,
+    shapes: Sequence[Sequence[int]] = (),
+) -> tuple[Model, Samples]:
+    """Without `shapes`, symbolic axes get their sizes from the samples."""
+    from accel.graph import compile_graph, imported, is_compiled, open_importer
+    from accel.samples import read_samples
+
+    if shapes or is_compiled(path):
+        model = open_model(path, device, config, shapes, log)
+        return model, read_samples(files, list(model.inputs), lambda: model.inputs, how)
+    samples = samples_for(importer := open_importer(path), files, how)
+    graph = imported(importer, [x.shape for x in samples.arrays], are_samples=True)
+    return noting_use(compile_graph(graph, device or "sim", config, log=log), log), samples
+
+
 def noting_use(model: Model, log: Path | None) -> Model:
     from accel.graph import model_log
 

@@ -66,21 +66,15 @@ def run(
 ) -> None:
     """Compile a model, run each sample, and show the cycles of each layer."""
     from accel.errors import DeviceError
-    from accel.graph import compile_graph, imported, is_compiled, open_importer, spared_by_gen2
-    from accel.samples import Preparation, evaluate, read_samples
+    from accel.graph import spared_by_gen2
+    from accel.samples import Preparation, evaluate
     from accel_plumbing import write_arrays
 
     for source in (model, config, log, *files):
         protect(source, output, vcd, page, trace)
     how = Preparation(resize, scale, mean, std)
     place = chosen_device(device or "sim", vcd, rtl_dir) if device or vcd or rtl_dir else None
-    if is_compiled(model):
-        compiled = _models.open_model(model, place, config, log=log)
-        samples = read_samples(files, list(compiled.inputs), lambda: compiled.inputs, how)
-    else:
-        samples = _models.samples_for(importer := open_importer(model), files, how)
-        graph = imported(importer, [x.shape for x in samples.arrays], are_samples=True)
-        compiled = _models.noting_use(compile_graph(graph, place or "sim", config, log=log), log)
+    compiled, samples = _models.open_with_samples(model, files, how, place, config, log)
     if trace and not compiled.programs:
         raise DeviceError("--trace shows the accelerator's instructions, and no layer runs there")
     with progress_bar() as show:

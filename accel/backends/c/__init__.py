@@ -2,6 +2,7 @@
 
 from accel.backends.c._functions import Functions, value_type
 from accel.backends.c._names import Names
+from accel.backends.c._portable import Portable
 from accel.backends.c._statements import Printer
 
-__all__ = ["Functions", "Names", "Printer", "value_type"]
+__all__ = ["Functions", "Names", "Portable", "Printer", "value_type"]

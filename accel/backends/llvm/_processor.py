@@ -33,6 +33,7 @@ _FEATURES = {
         "generic cortex-a53 cortex-a72": "neon",
         "cortex-a55 cortex-a76 neoverse-n1 neoverse-v1 apple-m1": "neon dotprod",
     },
+    "riscv32": {"generic-rv32": "m"},
 }
 _AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20  # from Linux's headers
 
@@ -48,7 +49,14 @@ class Processor:
     runs_here: bool = True
 
     @property
+    def has_vectors(self) -> bool:
+        return bool(self.features & {"sse2", "neon"})
+
+    @property
     def vector_bits(self) -> int:
+        """Without vectors, those of an ordinary register."""
+        if not self.has_vectors:
+            return 32
         return 512 if "avx512bw" in self.features else 256 if "avx2" in self.features else 128
 
     @property

@@ -38,10 +38,10 @@ class Placed:
 class Chooser:
     """Kernels of one workload get the very same `Choice`, so that they are compiled once too."""
 
-    def __init__(self) -> None:
+    def __init__(self, host: str = "llvm") -> None:
         self._choices: dict[object, Choice | str] = {}
         self._searched: dict[object, Choice] = {}
-        self._host = targets.create("llvm")
+        self._host = targets.create(host)
 
     def on(
         self, kernel: Kernel, target: Target, layout: Layout | None = None, name: str | None = None

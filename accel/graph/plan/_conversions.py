@@ -24,11 +24,10 @@ def conversion(step: Convert) -> Kernel:
     if source.share_bytes:
         calls.append((_spread, source.layout.packed))
     if source.layout != target.layout:
-        calls += [
-            (source.layout.unpacking,),
-            ("reshape", target.layout.tensor.shape),
-            (target.layout.packing,),
-        ]
+        calls.append((source.layout.unpacking,))
+        if source.layout.tensor.shape != target.layout.tensor.shape:
+            calls.append(("reshape", target.layout.tensor.shape))
+        calls.append((target.layout.packing,))
     if target.share_bytes:
         calls.append((_gathered, target.layout.packed.values.bits))
     chain = tuple(

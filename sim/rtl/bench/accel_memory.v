@@ -48,7 +48,9 @@ module accel_memory #(
   initial begin
     if (!$value$plusargs("words=%d", words)) words = WORDS;
     if (!$value$plusargs("stalls=%d", noise)) noise = 0;
+`ifndef ACCEL_NO_MEMORY_FILE
     $readmemh("memory.hex", cells, 0, words - 1);
+`endif
   end
 
   // A xorshift generator, which stays at zero without a seed.

@@ -14,7 +14,7 @@ from topi_accel.schedules.cpu._blocked import Blocked, unroll_tile
 class FloatProduct(Blocked):
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
-        self.lanes = self.cpu.vector_bits // ir.dtypes.bits(self.data.dtype)
+        self.lanes = max(self.cpu.vector_bits // ir.dtypes.bits(self.data.dtype), 1)
         if self.groups != self.product.groups or self.product.pad_value:
             # Zeros between merged groups would spread one group's infinities to the others.
             raise UnsupportedError("a blocked float kernel needs whole blocks and pads with 0")
@@ -36,7 +36,10 @@ class FloatProduct(Blocked):
 
 
 class IntegerProduct(Blocked):
-    """Four bytes to a lane where the processor has that, exactly. Otherwise two of int16."""
+    """Four bytes to a lane where the processor has that, exactly. Otherwise two of int16.
+
+    A processor with no vectors takes the values one by one, as they are.
+    """
 
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
@@ -44,7 +47,9 @@ class IntegerProduct(Blocked):
         if not (_holds("int16", data) and _holds("int16", kernel)):
             raise UnsupportedError("a blocked integer kernel takes operands that fit in int16")
         self._types = "int16", "int16"
-        if data.bits <= 8 and _holds("int8", kernel):
+        if not self.cpu.has_vectors:
+            self._types = data.container.name, kernel.container.name
+        elif data.bits <= 8 and _holds("int8", kernel):
             if features & {"avx512vnni", "avxvnni"}:
                 self._types, self.origin = ("uint8", "int8"), -128 if data.min < 0 else 0
             elif "dotprod" in features:
@@ -53,7 +58,7 @@ class IntegerProduct(Blocked):
             self.spare_registers = 2
 
     def define_sums(self) -> te.Tensor:
-        unit = WORD_BITS // ir.dtypes.bits(self._types[0])
+        unit = WORD_BITS // ir.dtypes.bits(self._types[0]) if self.cpu.has_vectors else 1
         words, per_group = -(-self.depth // unit), self.blocks // self.groups
         data = self.with_border(
             self.recoded(lambda x: (x - self.origin).astype(self._types[0]), words * unit)
@@ -74,7 +79,8 @@ class IntegerProduct(Blocked):
 
     def schedule_sums(self, s: te.Schedule) -> None:
         unroll_tile(s[self.sums], self.sums.op.reduce_axis[-1])
-        s[self.sums].tensorize(self.sums.op.axis[-1], dot(*self._types, self.lanes))
+        if self.cpu.has_vectors:
+            s[self.sums].tensorize(self.sums.op.axis[-1], dot(*self._types, self.lanes))
 
 
 def _holds(dtype: str, values: IntType) -> bool:

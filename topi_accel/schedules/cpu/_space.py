@@ -73,7 +73,7 @@ def vectorize_copy(stage: te.Stage, cpu: Processor) -> None:
     """Schedule a stage that is no reduction. What is not dense is left to LLVM's judgement."""
     *outer, last = stage.op.axis
     lanes, length = _lanes(stage.op.dtype, cpu), nominal(stage.op.shape[-1])
-    if length >= 8 and _is_dense(stage.op, through_inlined=True):
+    if length >= 8 and lanes > 1 and _is_dense(stage.op, through_inlined=True):
         steps, lane = stage.split(last, min(lanes, 1 << length.bit_length() - 1))
         stage.vectorize(lane)
         outer = outer or [steps]
@@ -90,7 +90,7 @@ def _thread_leading_axes(stage: te.Stage, loops: Sequence[te.IterVar], work: int
 
 
 def _lanes(dtype: str, cpu: Processor) -> int:
-    return cpu.vector_bits // max(ir.dtypes.bits(dtype), 8)
+    return cpu.vector_bits // max(ir.dtypes.bits(dtype), 8) if cpu.has_vectors else 1
 
 
 def _tile_lanes(op: te.Operation, cpu: Processor) -> int:

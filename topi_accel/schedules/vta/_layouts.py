@@ -60,7 +60,7 @@ class _Image(Layout):
 
     def _pixels(self, plain: te.Tensor, spare: int) -> Callable[..., te.Expr]:
         """The value at an NHWC index, as int32, or `spare` past the samples or the channels."""
-        image = topi.reshape(plain, self.nhwc)
+        image = plain if plain.shape == self.nhwc else topi.reshape(plain, self.nhwc)
 
         def pixel(n: te.Expr, y: te.Expr, x: te.Expr, c: te.Expr) -> te.Expr:
             inside = te.all(n < image.shape[0], c < image.shape[3])
@@ -202,17 +202,15 @@ class Patches(Layout):
         w, channels = self.window, self.tensor.shape[3]
         padded = pad_image(plain, w.padding, self.pad_value, 1)
 
-        def tap(
-            n: te.Expr, y: te.Expr, x: te.Expr, dy: te.Expr, dx: te.Expr, c: te.Expr
-        ) -> te.Expr:
+        def tap(n: te.Expr, y: te.Expr, x: te.Expr, at: te.Expr) -> te.Expr:
+            dy, dx, c = at // channels // w.size[1], at // channels % w.size[1], at % channels
             row, column = (
                 y * w.strides[0] + dy * w.dilation[0],
                 x * w.strides[1] + dx * w.dilation[1],
             )
             return padded[n, row, column, c]
 
-        taps = te.compute((*self.image.nhwc[:3], *w.size, channels), tap, "taps")
-        return self.image.packing(taps)
+        return self.image.packing(te.compute(self.image.nhwc, tap, "taps"))
 
 
 @dataclass(frozen=True)
