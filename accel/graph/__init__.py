@@ -1,6 +1,6 @@
 """Whole networks: importing, passes, placing and running. Internal: users call `accel.compile`.
 
-The subpackages, from the bottom: `ir`, the importers, `passes`, `plan` and `stored`.
+The subpackages, from the bottom: `ir`, the importers, `passes`, `plan`, `stored` and `exported`.
 """
 
 from accel.graph._check import Check
@@ -16,12 +16,22 @@ from accel.graph._compile import (
 from accel.graph._importing import Importer, first_nan
 from accel.graph._inputs import split_passes
 from accel.graph._layers import find_layer
-from accel.graph._model import Model, Run, batch_of, first_samples, graph_of, model_log, plan_of, trimmed
+from accel.graph._model import (
+    Model,
+    Run,
+    batch_of,
+    first_samples,
+    graph_of,
+    model_log,
+    plan_of,
+    trimmed,
+)
 from accel.graph._printing import printed_stages
 from accel.graph._quantize import quantize
 from accel.graph._search import Tuned, TuningOptions, tune_kernel, tune_model
 from accel.graph._source import Source, imported, is_compiled, open_importer, read_source
 from accel.graph._tuning import retuned
+from accel.graph.exported import export
 from accel.graph.ir import Graph
 from accel.graph.plan import Layer
 
@@ -39,6 +49,7 @@ __all__ = [
     "batch_of",
     "compile",
     "compile_graph",
+    "export",
     "find_layer",
     "first_nan",
     "first_samples",

@@ -26,7 +26,9 @@ def config_for(
     """
     config = Config.load(config)
     if bus_bits not in (None, 32, 64, 128, 256, 512):
-        raise RtlError(f"the memory port cannot have {bus_bits} bits; give 32, 64, and so on to 512")
+        raise RtlError(
+            f"the memory port cannot have {bus_bits} bits; give 32, 64, and so on to 512"
+        )
     bus_bytes = config.bus_bytes if bus_bits is None else bus_bits // 8
     is_converted = shared_bus and bus_bytes != _PROCESSOR_BUS_BYTES
     return dataclasses.replace(

@@ -1,7 +1,7 @@
 """Running a model on the SoC."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,8 @@ from accel.soc._hardware import config_for
 from accel.soc._serial import board_at, boot, return_to_rom, run_pass
 from accel.soc._simulator import simulated
 from isa import Config
+
+_ROUNDING = 1e-4  # The processor adds floats in another order, and has another math library.
 
 # For a model that needs no core: the smaller it is, the faster the rest is simulated.
 _IDLE_CORE = Config(
@@ -50,6 +52,18 @@ class Measured:
     steps: list[Step]
     memory_bytes: int
     config: Config
+
+    def differs_from(self, expected: Mapping[str, np.ndarray]) -> str | None:
+        """The first output that is not as expected: integers exactly, and floats to rounding."""
+        for name, wanted in expected.items():
+            found = self.outputs[name]
+            if wanted.dtype.kind == "f" and found.shape == wanted.shape:
+                slack = _ROUNDING * np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+                if not np.allclose(found, wanted, _ROUNDING, slack, equal_nan=True):
+                    return name
+            elif not np.array_equal(found, wanted):
+                return name
+        return None
 
 
 def run(

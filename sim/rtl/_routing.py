@@ -149,7 +149,9 @@ def routed_in(folder: Path, top: str, part: str, subject: str) -> Routed:
     report = json.loads(read_text(folder / "report.json"))
     owners = Owners(json.loads(read_text(folder / "netlist.json"))["modules"][top])
     if not report["fmax"]:
-        raise RtlError(f"synthesis left no register of {subject}; check that it drives every output")
+        raise RtlError(
+            f"synthesis left no register of {subject}; check that it drives every output"
+        )
     [clock] = report["fmax"].values()
     used, available = (
         {kind: report["utilization"][cell][count] for cell, kind in _CELLS.items()}
