@@ -126,7 +126,7 @@ def _print_cycles(result: Measured) -> None:
     print_table(["one pass", "cycles"], totals.items())
     print(
         f"\nRan {result.samples:,} sample{'s' * (result.samples > 1)}, with a "
-        f"{8 * result.config.bus_bytes}-bit memory port and {result.memory_bytes:,} bytes of memory."
+        f"{8 * result.config.bus_bytes}-bit memory port and {result.memory_bytes:,} bytes of RAM."
     )
 
 

@@ -43,7 +43,7 @@ def config_for(
 def sources(
     config: Config, memory_bytes: int, clock_hz: int, *, for_board: bool, shared_bus: bool = False
 ) -> dict[str, str]:
-    """The core, and the LiteX script that builds the SoC around it with all that the script reads."""
+    """The core, the LiteX script that builds the SoC around it, and what that script reads."""
     core = {k: v for k, v in design(config, core_files(None)).items() if k.startswith("core/")}
     script = render(
         ("accel.soc",),

@@ -1,6 +1,7 @@
 """Talking to the SoC's boot ROM and firmware, through the serial port of a board or a simulator."""
 
 import contextlib
+import itertools
 import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -71,7 +72,7 @@ def run_pass(link: Link, firmware: Firmware, inputs: bytes, output_bytes: int) -
     link.send(b"\1" + inputs)
     _check_status(link)
     host, accelerator, core, *ends = _unpack(link, f"<{4 + len(firmware.steps)}Q", _PASS_SECONDS)
-    steps = [end - start for start, end in zip(ends, ends[1:], strict=False)]
+    steps = [end - start for start, end in itertools.pairwise(ends)]
     return Answer(host, accelerator, core, steps, _receive(link, output_bytes, _PASS_SECONDS))
 
 
