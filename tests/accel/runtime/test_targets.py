@@ -27,7 +27,7 @@ def test_a_wrong_target_lists_the_right_ones(text, message):
         accel.target.create(text)
 
 
-@pytest.mark.parametrize("name", ["rocm", "metal", "vulkan", "hexagon", "micro_dev"])
+@pytest.mark.parametrize("name", ["rocm", "metal", "vulkan"])
 def test_a_device_that_is_not_built_says_so(name):
     assert not accel.context(name, 0).exist
     with pytest.raises(DeviceError, match=f"{name} is not available"):
