@@ -4,6 +4,7 @@ from accel.runtime import _cuda as cuda
 from accel.runtime import nd
 from accel.runtime._arguments import as_scalar
 from accel.runtime._device import (
+    LINKER,
     VERILOG_DEVICES,
     Device,
     cpu,
@@ -12,6 +13,7 @@ from accel.runtime._device import (
     ext_dev,
     gpu,
     gpu_driver,
+    missing_to_emulate,
     opencl,
     run_in_place,
     vpi,
@@ -20,6 +22,7 @@ from accel.runtime._gpu import Driver, Entry, GpuArray
 from accel.runtime._kernel import Kernel, Times, function_of, no_library
 
 __all__ = [
+    "LINKER",
     "VERILOG_DEVICES",
     "Device",
     "Driver",
@@ -36,6 +39,7 @@ __all__ = [
     "function_of",
     "gpu",
     "gpu_driver",
+    "missing_to_emulate",
     "nd",
     "no_library",
     "opencl",

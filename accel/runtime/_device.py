@@ -1,6 +1,7 @@
 """Devices: the places where kernels and Programs run."""
 
 import importlib
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,12 +11,13 @@ import numpy as np
 
 import isa
 from accel.errors import DeviceError
-from accel.registry import DEVICE_ALIASES, DEVICES, GPUS, TARGETS
+from accel.registry import DEVICE_ALIASES, DEVICES, EMULATORS, GPUS, TARGETS
 from accel.runtime._gpu import Driver
 from accel.target import added_backend
 from accel_plumbing import FilePath
 
 VERILOG_DEVICES = ("rtl", "vpi")
+LINKER = "ld.lld"  # of what runs under QEMU
 
 Runner = Callable[[isa.Program, np.ndarray | None], isa.Result]
 
@@ -121,6 +123,14 @@ def _gpu(name: str) -> dict[str, Any]:
     return {"_missing": missing, "_driver": driver}
 
 
+def missing_to_emulate(emulator: str) -> str | None:
+    packages = {emulator: "qemu-user", LINKER: "lld"}
+    absent = {name: package for name, package in packages.items() if not shutil.which(name)}
+    if not absent:
+        return None
+    return f"it needs {' and '.join(absent)}; run: apt-get install {' '.join(absent.values())}"
+
+
 # The fields of each device that start it and run it.
 _WORKINGS: dict[str, dict[str, Any]] = {
     "sim": {"_runner": _simulate},
@@ -128,6 +138,7 @@ _WORKINGS: dict[str, dict[str, Any]] = {
     "rtl": _verilog("verilator"),
     "vpi": _verilog("cocotb"),
     "hls": _hls(),
+    **{name: {"_missing": partial(missing_to_emulate, own)} for name, own in EMULATORS.items()},
     **{name: _gpu(name) for name in GPUS},
 }
 _NOT_BUILT: dict[str, Any] = {"_missing": lambda: "this release has no back end for it"}

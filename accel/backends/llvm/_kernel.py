@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from accel import ir
 from accel.backends.llvm import _machine
 from accel.backends.llvm._pool import borrow_pool
 from accel.backends.llvm._processor import processor
+from accel.backends.llvm._qemu import Emulated
 from accel.backends.llvm._statements import generate
 from accel.errors import DeviceError
 from accel.runtime import Device, Kernel
@@ -35,7 +37,10 @@ class NativeKernel(Kernel):
         slots = self._slots(*[array.ctypes.data for array in arrays])
         with borrow_pool() if self._is_parallel else contextlib.nullcontext() as pool:
             if self._entry(slots, pool):
-                raise DeviceError(f"{self._function.name} ran out of memory for its temporaries")
+                raise self._out_of_memory()
+
+    def _out_of_memory(self) -> DeviceError:
+        return DeviceError(f"{self._function.name} ran out of memory for its temporaries")
 
 
 class LoadedKernel(NativeKernel):
@@ -75,7 +80,10 @@ class CpuKernel(NativeKernel):
             file.write(_machine.object_code(source, self._cpu))
 
     def export_library(self, path: FilePath, cc: FilePath | None = None) -> None:
-        """Write a shared library, and its C header beside it. `cc` is the C compiler's command."""
+        """Write a library, and its C header beside it. `cc` is the C compiler's command.
+
+        It is a shared one, or for bare metal a static one, which takes no compiler.
+        """
         from accel.backends.llvm._export import export_library  # it is built on this module
 
         export_library([self], path, cc)
@@ -85,5 +93,27 @@ class CpuKernel(NativeKernel):
             raise DeviceError(
                 f"the kernel is for {self._cpu.triple}, not this machine; "
                 "take it there with export_library or save"
+                + ", or run it under QEMU, with micro_dev in place of llvm"
+                * bool(self._cpu.core)
             )
         super()._run(arrays, where)
+
+
+class EmulatedKernel(CpuKernel):
+    """One for an embedded host, which runs under QEMU."""
+
+    def __init__(self, function: ir.Function, target: Target) -> None:
+        if not processor(target).core:
+            raise DeviceError(
+                f"{target.device} runs embedded hosts, and {target.options['mtriple']} is none"
+            )
+        super().__init__(function, target)
+
+    @functools.cached_property
+    def _program(self) -> Emulated:
+        return Emulated(self._source, self._cpu)
+
+    def _run(self, arrays: list[np.ndarray], where: Device) -> None:
+        params, outputs = self._function.params, self._function.outputs
+        if self._program.run(arrays, [i for i, param in enumerate(params) if param in outputs]):
+            raise self._out_of_memory()

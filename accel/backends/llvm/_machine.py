@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,11 @@ _CONSTANT_MASK = re.compile(
 def _machine(cpu: Processor, to_load: bool) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    model = {"jit": True} if to_load else {"reloc": "pic", "codemodel": "small"}
+    model: dict[str, object] = {"jit": True} if to_load else {"reloc": "pic", "codemodel": "small"}
+    if cpu.core:
+        model["abiname"] = cpu.core.abi
+    if cpu.is_bare_metal:  # RISC-V's small model reaches only the lowest 2 GiB, where RAM is not.
+        model |= {"reloc": "static", "codemodel": "medium" if cpu.pointer_bits == 64 else "small"}
     target = llvm.Target.from_triple(cpu.triple)
     return target.create_target_machine(cpu=cpu.name, features=cpu.flags, opt=3, **model)
 
@@ -33,6 +38,8 @@ def optimised(source: str, cpu: Processor) -> Any:
     module.verify()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(module, passes)
+    if cpu.core:
+        return module
     text, count = _CONSTANT_MASK.subn(_with_opaque_mask, str(module))
     return llvm.parse_assembly(text) if count else module
 
@@ -67,6 +74,13 @@ def portable_code(source: str, cpu: Processor) -> bytes:
     """An object that uses only the features in `cpu.flags`. The processor's name just tunes it."""
     tuned = _DEFINITION.sub(rf'\g<0> "tune-cpu"="{cpu.name}"', source)
     return object_code(tuned, dataclasses.replace(cpu, name=baseline(cpu)))
+
+
+def joined(sources: Sequence[str]) -> str:
+    first, *others = map(llvm.parse_assembly, sources)
+    for module in others:
+        first.link_in(module)
+    return str(first)
 
 
 def load(source: str, cpu: Processor) -> Any:

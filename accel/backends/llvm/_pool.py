@@ -20,7 +20,8 @@ from accel.errors import DeviceError
 # The caller takes steps like any worker, so it never waits for one that has not begun.
 SOURCE = """
 ; launch, task, slots, extent, grain, next step, is open, active workers, status, threads
-%Pool = type { ptr, ptr, ptr, i64, i64, i64, i64, i64, i64, i64 }
+; A pointer has eight bytes here on any processor.
+%Pool = type { i64, i64, i64, i64, i64, i64, i64, i64, i64, i64 }
 declare i32 @sched_yield()
 
 define internal void @drain(ptr %pool) {

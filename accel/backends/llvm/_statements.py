@@ -115,10 +115,10 @@ class _Routine:
             case ir.Allocate():
                 self.emit(stmt.body, at, budget)
             case ir.Tensorized():
-                if not emit_call(stmt.call, at.fresh()):
+                if not (at.cpu.has_vectors and emit_call(stmt.call, at.fresh())):
                     self.emit(stmt.loops, at, budget)
             case ir.For(kind="vectorize", body=ir.Store() | ir.If(body=ir.Store())) if (
-                ir.at_most(stmt.extent) <= _MOST_LANES
+                at.cpu.has_vectors and ir.at_most(stmt.extent) <= _MOST_LANES
             ):
                 self.emit(
                     stmt.body, at.bind(stmt.var, I64(0), stmt.extent).fresh(lane=stmt.var), budget
@@ -209,7 +209,11 @@ class _Routine:
         for extent in buffer.shape:
             size = b.mul(size, at.wide(extent))
         whole_lines = b.add(b.or_(size, I64(_ALIGNMENT - 1)), I64(1))
-        return at.math.call("aligned_alloc", _POINTER, I64(_ALIGNMENT), whole_lines)
+        size_type = ll.IntType(at.cpu.pointer_bits)
+        if size_type != I64:  # A size that would wrap becomes one that no heap has.
+            most = I64((1 << size_type.width) - _ALIGNMENT)
+            whole_lines = b.trunc(at.math.intrinsic("umin", whole_lines, most), size_type)
+        return at.math.call("aligned_alloc", _POINTER, size_type(_ALIGNMENT), whole_lines)
 
 
 def _allocations(stmt: ir.Node, in_parallel: bool) -> Iterator[ir.Buffer]:
