@@ -16,7 +16,7 @@ from accel.soc._serial import board_at, boot, return_to_rom, run_pass
 from accel.soc._simulator import simulated
 from isa import Config
 
-_ROUNDING = 1e-4  # The processor adds floats in another order, and has another math library.
+_ROUNDING = 1e-5  # The processor adds floats in another order, and has another math library.
 
 # For a model that needs no core: the smaller it is, the faster the rest is simulated.
 _IDLE_CORE = Config(
@@ -59,7 +59,7 @@ class Measured:
             found = self.outputs[name]
             if wanted.dtype.kind == "f" and found.shape == wanted.shape:
                 slack = _ROUNDING * np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-                if not np.allclose(found, wanted, _ROUNDING, slack, equal_nan=True):
+                if not np.allclose(found, wanted, 0, slack, equal_nan=True):
                     return name
             elif not np.array_equal(found, wanted):
                 return name
