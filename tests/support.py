@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,11 @@ SHARED = ROOT.parent / "shared"
 def unavailable(reason):
     """Skip for want of a tool or of data, except in CI, which has them all."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need(*programs):
+    if not all(map(shutil.which, programs)):
+        unavailable(f"needs {' and '.join(programs)}")
 
 
 def shared(name):

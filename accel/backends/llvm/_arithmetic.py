@@ -40,8 +40,8 @@ def suffix(llvm_type: Value) -> str:
 class Arithmetic:
     """Gives every operator the result that `ir.evaluate` gives it, with nothing left undefined."""
 
-    def __init__(self, builder: Value) -> None:
-        self._builder = builder
+    def __init__(self, builder: Value, is_embedded: bool = False) -> None:
+        self._builder, self._is_embedded = builder, is_embedded
 
     def intrinsic(self, name: str, *args: Value, result: Value = None) -> Value:
         overloads = [args[0].type] if result is None else [result, args[0].type]
@@ -114,6 +114,9 @@ class Arithmetic:
                 return getattr(b, _FLOATING[op])(x, y)
             if op == "pow":
                 return self.intrinsic(op, x, y)
+            if op in ("min", "max") and self._is_embedded:  # LLVM would call a function of C23.
+                chosen = b.select(b.fcmp_ordered("<" if op == "min" else ">", x, y), x, y)
+                return b.select(b.fcmp_unordered("uno", x, y), b.fadd(x, y), chosen)
             if op in ("min", "max"):
                 return self.intrinsic(f"{op}imum", x, y)
             return (b.fcmp_unordered if op == "!=" else b.fcmp_ordered)(op, x, y)

@@ -24,8 +24,13 @@ class Family(NamedTuple):
     runs_linux: bool = False
 
 
-def _arm(*names: str, **traits: bool) -> dict[str, Core]:
-    return {name: Core(name, "", "", name, **traits) for name in names}
+def _cortex_a(*names: str) -> dict[str, Core]:
+    return {name: Core(name, machine=name, has_vectors=True) for name in names}
+
+
+def _cortex_m(*names: str, has_fpu: bool = True) -> dict[str, Core]:
+    """qemu-arm 7.2 aborts as one of these. Its default runs all their Thumb code."""
+    return {name: Core(name, has_fpu=has_fpu) for name in names}
 
 
 def _riscv(bits: int, extensions: str) -> Core:
@@ -37,13 +42,13 @@ def _riscv(bits: int, extensions: str) -> Core:
 FAMILIES: Mapping[str, Family] = {
     "armv7": Family(
         "qemu-arm",
-        _arm("cortex-a9", "cortex-a7", "cortex-a8", "cortex-a15", has_vectors=True),
+        _cortex_a("cortex-a9", "cortex-a7", "cortex-a8", "cortex-a15"),
         runs_linux=True,
     ),
-    "thumbv6m": Family("qemu-arm", _arm("cortex-m0", has_fpu=False)),
-    "thumbv7m": Family("qemu-arm", _arm("cortex-m3", has_fpu=False)),
-    "thumbv7em": Family("qemu-arm", _arm("cortex-m4", "cortex-m7")),
-    "thumbv8m.main": Family("qemu-arm", _arm("cortex-m33")),
+    "thumbv6m": Family("qemu-arm", _cortex_m("cortex-m0", has_fpu=False)),
+    "thumbv7m": Family("qemu-arm", _cortex_m("cortex-m3", has_fpu=False)),
+    "thumbv7em": Family("qemu-arm", _cortex_m("cortex-m4", "cortex-m7")),
+    "thumbv8m.main": Family("qemu-arm", _cortex_m("cortex-m33")),
     "riscv32": Family(
         "qemu-riscv32", {f"rv32i{own}": _riscv(32, own) for own in ("m", "mac", "mafc")}
     ),
@@ -53,7 +58,10 @@ FAMILIES: Mapping[str, Family] = {
         pointer_bits=64,
         runs_linux=True,
     ),
-    "hexagon": Family("qemu-hexagon", {f"hexagonv{n}": Core(f"hexagonv{n}") for n in (67, 66)}),
+    # Small data takes a relocation that lld lacks.
+    "hexagon": Family(
+        "qemu-hexagon", {f"hexagonv{n}": Core(f"hexagonv{n}", "-small-data") for n in (67, 66)}
+    ),
 }
 
 # Other spellings of an architecture.

@@ -51,7 +51,7 @@ class Emitter:
 
     @property
     def math(self) -> Arithmetic:
-        return Arithmetic(self.builder)
+        return Arithmetic(self.builder, self.cpu.core is not None)
 
     def fresh(self, **changes: Any) -> Emitter:
         """One that reuses no value, as a store or a branch may have come between."""

@@ -36,6 +36,8 @@ def optimised(source: str, cpu: Processor) -> Any:
     machine, module = _machine(cpu, to_load=False), llvm.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
+    for function in module.functions if cpu.core else ():  # or Arm's code needs a C++ runtime
+        function.add_function_attribute("nounwind")
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(module, passes)
     if cpu.core:

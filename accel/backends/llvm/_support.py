@@ -46,7 +46,7 @@ class Service(NamedTuple):
 
 @functools.cache
 def services() -> dict[str, Service]:
-    found = {name: Service(*rest) for name, *rest in (*_of_floats(), *_of_integers())}
+    found = {name: Service(own, compute) for name, own, compute in (*_of_floats(), *_of_integers())}
     on_hexagon = {f"__hexagon_{name.lstrip('_')}": service for name, service in found.items()}
     return found | on_hexagon | {"__hexagon_sqrtdf2": found["sqrt"]}
 

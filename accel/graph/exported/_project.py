@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from accel.backends.c import value_type
 from accel.errors import ModelError
+from accel.graph._compile import compile_graph
 from accel.graph._model import Model, batch_of
 from accel.graph.exported._source import Source, label
 from accel.graph.plan import ALIGNMENT, Buffer
@@ -15,7 +16,7 @@ from accel_plumbing import FilePath, packaged, render, write_project
 from sim.rtl.internal import DRAM_ALIGNMENT, hosting_files, isa_id
 
 _GENERATED = ("model.h", "model.c", "kernels.h", "kernels.c", "constants.c")
-_WITH_A_CORE = ("accel_program.h", "accel_program.c")
+_ONLY_WITH_A_CORE = ("accel_program", "linux", "verilator")
 _BENCH_BYTES = 32 << 20  # The bench's memory grows by this much, so that most models share a build.
 
 
@@ -38,8 +39,11 @@ def export(model: Model, folder: FilePath, *inputs: ArrayLike) -> int:
     """
     if not isinstance(model, Model):
         raise ModelError("export takes a model from accel.compile or accel.load")
+    if model.device.target not in ("vta", "llvm"):  # Its layers may be fused as no host's are.
+        model = compile_graph(model._graph, "cpu", model.config)
     source, samples = Source(model._units), _samples_per_pass(model)
     has_core = bool(source.jobs)
+    bench_bytes = source.arena_bytes + -source.arena_bytes % _BENCH_BYTES
     values = {
         "source": source,
         "inputs": _ports(source.plan.inputs),
@@ -49,18 +53,18 @@ def export(model: Model, folder: FilePath, *inputs: ArrayLike) -> int:
         "has_test": bool(inputs),
         "alignment": DRAM_ALIGNMENT if has_core else ALIGNMENT,
         "isa_id": isa_id(model.config),
-        "bench_words": -(-source.arena_bytes // _BENCH_BYTES)
-        * (_BENCH_BYTES // model.config.bus_bytes),
+        "bench_words": bench_bytes // model.config.bus_bytes,
     }
     files: dict[str, str | bytes] = {
         **{f"model/{name}": render((__package__,), name, **values) for name in _GENERATED},
         **{name: render((__package__,), name, **values) for name in ("Makefile", "README.md")},
     }
+    unwanted = "no_core" if has_core else _ONLY_WITH_A_CORE
     for name, text in packaged(__package__, "driver").items():
-        if has_core or name not in _WITH_A_CORE:
+        if not name.startswith(unwanted):
             files["main.c" if name == "main.c" else f"model/{name}"] = text
     for name, text in packaged(__package__, "platform").items():
-        if name.startswith("bare_metal") or (name == "no_core.c") != has_core or name[-2:] == ".h":
+        if not name.startswith(unwanted):
             files[f"platform/{name}"] = text
     if has_core:
         files |= hosting_files(model.config) | {"config.json": model.config.to_json()}

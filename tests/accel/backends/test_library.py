@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import unavailable
+from support import need
 
 import accel
 import isa
@@ -20,11 +20,6 @@ from accel.errors import DeviceError, ScheduleError
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 machine")
 X = np.random.default_rng(0).normal(size=(37, 50)).astype(np.float32)
-
-
-def need(*programs):
-    if not all(map(shutil.which, programs)):
-        unavailable(f"needs {' and '.join(programs)}")
 
 
 def softmax():
@@ -160,6 +155,11 @@ def test_the_threads_are_capped_and_survive_fork_and_dlclose(library):
     ("target", "cc", "emulator"),
     [
         ("rasp", "aarch64-linux-gnu-gcc", "qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu"),
+        (
+            "llvm -mtriple=armv7l-linux-gnueabihf",
+            "arm-linux-gnueabihf-gcc",
+            "qemu-arm -cpu cortex-a9 -L /usr/arm-linux-gnueabihf",
+        ),
         pytest.param("llvm -mcpu=x86-64", "cc", "qemu-x86_64 -cpu qemu64", marks=on_x86),
     ],
 )

@@ -10,9 +10,9 @@
 /* Of the largest finite value in an output. */
 #define TOLERANCE 1e-5
 
-/* One more of each, since C has no empty arrays. */
-static uint8_t given[ACCEL_MODEL_INPUT_BYTES + 1], found[ACCEL_MODEL_OUTPUT_BYTES + 1],
-    expected[ACCEL_MODEL_OUTPUT_BYTES + 1];
+/* C has no empty arrays, and compilers warn of a read of a double from a smaller one. */
+static uint8_t given[ACCEL_MODEL_INPUT_BYTES + 1], found[ACCEL_MODEL_OUTPUT_BYTES + sizeof(double)],
+    expected[sizeof found];
 static const void *inputs[ACCEL_MODEL_INPUTS + 1];
 static void *outputs[ACCEL_MODEL_OUTPUTS + 1];
 
@@ -114,7 +114,7 @@ int main(int argc, char **argv) {
         if (!out) out = opened(argv[2], "wb");
         for (size_t number = 0; number < count; number++, samples++) {
             write_sample(out, argv[2], number);
-            if (!check) continue;
+            if (!check || ACCEL_MODEL_OUTPUT_BYTES == 0) continue;
             if (!read_sample(check, argv[3], accel_model_outputs, expected, number))
                 fail(argv[3], "it has too few samples");
             if (mismatch(number)) {
