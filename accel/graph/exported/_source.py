@@ -83,6 +83,7 @@ class Source:
         self.steps = [
             self._job(step) if isinstance(step, Segment) else self._call(step)
             for step in self.plan.steps
+            if isinstance(step, Segment) or _result(step).size
         ]
         self.loaded_bytes = self.scratch_offset = _aligned(self._end, plans.ALIGNMENT)
         scratch = max((kernel.scratch_bytes for kernel in self.kernels.values()), default=0)
@@ -117,9 +118,9 @@ class Source:
     def _call(self, step: plans.Compute | Convert) -> tuple[str, str]:
         operands: Sequence[Buffer | None]
         if isinstance(step, Convert):
-            placed, operands, result = self._conversion(step), [step.source], step.target
+            placed, operands = self._conversion(step), [step.source]
         else:
-            placed, operands, result = step.placed, step.operands, step.result
+            placed, operands = step.placed, step.operands
         arguments = [
             f"{self._constant(slot.name, layout.pack(slot.data)).name}.values"
             if slot.data is not None
@@ -127,7 +128,10 @@ class Source:
             for (slot, layout), buffer in zip(placed.feeds, operands, strict=True)
         ]
         name = self._kernel(placed)
-        arguments += [_pointer(result), *["scratch"] * bool(self.kernels[name].scratch_bytes)]
+        arguments += [
+            _pointer(_result(step)),
+            *["scratch"] * bool(self.kernels[name].scratch_bytes),
+        ]
         return label(step.layers[-1].name), f"{name}({', '.join(arguments)})"
 
     def _conversion(self, step: Convert) -> Placed:
@@ -159,9 +163,13 @@ def label(name: str) -> str:
     return re.sub(r"[^\w.:/ -]", "_", name, flags=re.ASCII)
 
 
+def _result(step: plans.Compute | Convert) -> Buffer:
+    return step.target if isinstance(step, Convert) else step.result
+
+
 def _pointer(buffer: Buffer | None) -> str:
     assert buffer
-    return f"(void *)(arena + {buffer.address})"
+    return f"(void *)(arena + {buffer.address})" if buffer.size else "NULL"
 
 
 def _aligned(address: int, alignment: int) -> int:

@@ -236,6 +236,23 @@ def test_run_takes_several_inputs_and_part_of_a_batch_and_refuses_bad_files(tmp_
     assert (project / "in.bin").read_bytes() == samples
 
 
+def test_empty_tensors_and_outputs_of_varying_length_export(tmp_path):
+    net = Network()
+    empty, boxes, scores = net.input(1, 0), net.input(1, 3, 4), net.input(1, 1, 3)
+    kept = net.NonMaxSuppression(boxes, scores, np.array([3]), np.float32([0.5]))
+    outputs = net.LogSoftmax(empty), net.ReduceSum(empty), kept
+    corners = np.float32([[[0, 0, 2, 2], [0, 0, 2, 1.9], [5, 5, 6, 6]]])
+    inputs = np.zeros((1, 0), "f"), corners, np.float32([[[0.5, 0.9, 0.7]]])
+    model = accel.compile(net.save(tmp_path / "model.onnx", *outputs), "cpu")
+    accel.export(model, project := tmp_path / "c", *inputs)
+    done = make(project, "test")
+    assert done.returncode == 0, done.stderr
+    found = (project / "test/output.bin").read_bytes()
+    assert found[:4] == bytes(4)
+    assert np.frombuffer(found, "<i8", 6, 4).tolist() == [0, 0, 1, 0, 0, 2]
+    assert int.from_bytes(found[4 + 9 * 8 :], "little") == 2
+
+
 def test_an_export_keeps_edits_and_needs_samples_to_test(digits, tmp_path):
     accel.export(digits, tmp_path)
     assert "--input" in make(tmp_path, "test").stderr
