@@ -33,7 +33,8 @@ def cycles(options):
         print(f"| {name} | {figures} |", flush=True)
     print(f"{result.samples} samples are exact; the firmware takes {result.memory_bytes:,} bytes")
     for step in result.steps:
-        print(f"{step.cycles:12,}  {step.name}")
+        if step.place == "host":
+            print(f"{step.cycles:12,}  {step.name}")
 
 
 def route(options):
