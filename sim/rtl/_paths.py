@@ -10,7 +10,6 @@ from typing import Any
 # Yosys puts this on every input port before it flattens the design, which keeps it on the wire.
 INPUT_MARK = "accel_input"
 
-_HARNESS = "harness"
 _CLOCK_EDGE = "posedge"
 
 
@@ -27,16 +26,18 @@ class Owners:
 
     A net has a name in each module that it passes through. It belongs to the innermost of these
     for which it is not an input. Synthesis leaves many nets within a module without any name.
+    The top module's own nets belong to `top`.
     """
 
-    def __init__(self, netlist: Mapping[str, Any]) -> None:
+    def __init__(self, netlist: Mapping[str, Any], top: str) -> None:
+        self.top = top
         self._wires, self._cells = netlist["netnames"], netlist["cells"]
         instances = {name.removesuffix(".clk") for name in self._wires if name.endswith(".clk")}
         self._of_bit: dict[int, str] = {}
         for name in sorted(self._wires, key=lambda name: name.count(".")):
             wire = self._wires[name]
             if not wire["hide_name"] and INPUT_MARK not in wire["attributes"]:
-                self._of_bit |= dict.fromkeys(wire["bits"], _instance(name, instances))
+                self._of_bit |= dict.fromkeys(wire["bits"], _instance(name, instances) or top)
 
     def of_net(self, net: str) -> str | None:
         name, index = net, 0
@@ -60,7 +61,7 @@ def _instance(wire: str, instances: set[str]) -> str:
     while scopes and ".".join(scopes) not in instances and len(scopes) > 1:
         scopes.pop()
     path = ".".join(scope for scope in scopes if not scope.startswith("genblk"))
-    return re.sub(r"^top\.|\[\d+\]", "", path) or _HARNESS
+    return re.sub(r"^top\.|\[\d+\]", "", path)
 
 
 def critical_path(report: Mapping[str, Any], owners: Owners) -> tuple[Stretch, ...]:
@@ -70,7 +71,7 @@ def critical_path(report: Mapping[str, Any], owners: Owners) -> tuple[Stretch, .
         for path in report["critical_paths"]
         if path["from"].startswith(_CLOCK_EDGE) and path["to"].startswith(_CLOCK_EDGE)
     )
-    module = owners.of_cell(steps[-1]["to"]["cell"]) or _HARNESS
+    module = owners.of_cell(steps[-1]["to"]["cell"]) or owners.top
     delays = []
     for step in reversed(steps):
         module = owners.of_net(step.get("net", "")) or module

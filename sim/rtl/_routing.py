@@ -147,7 +147,8 @@ def place_and_route(
 def routed_in(folder: Path, top: str, part: str, subject: str) -> Routed:
     """What `place_and_route` came to. An error speaks of the module `subject`."""
     report = json.loads(read_text(folder / "report.json"))
-    owners = Owners(json.loads(read_text(folder / "netlist.json"))["modules"][top])
+    netlist = json.loads(read_text(folder / "netlist.json"))
+    owners = Owners(netlist["modules"][top], top.removeprefix("accel_"))
     if not report["fmax"]:
         raise RtlError(
             f"synthesis left no register of {subject}; check that it drives every output"
