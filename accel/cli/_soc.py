@@ -143,7 +143,7 @@ def bitstream(
     ] = 1,
     as_json: JsonOption = False,
 ) -> None:
-    """Place and route the SoC for a ULX3S with an ECP5-85F; it takes a quarter of an hour."""
+    """Place and route the SoC for a ULX3S with an ECP5-85F; it takes half an hour."""
     from accel.soc import build_bitstream
 
     with progress_bar() as show:

@@ -29,7 +29,7 @@ def build_bitstream(
     seed: int = 1,
     progress: Progress | None = None,
 ) -> Routed:
-    """Write `soc.bit`, its sources and the tools' logs to `folder`. It takes a quarter of an hour.
+    """Write `soc.bit`, its sources and the tools' logs to `folder`. It takes half an hour.
 
     The bitstream holds no model, so one serves them all. If the routed design is slower than
     `clock_mhz`, this writes the rest without a bitstream, and raises `sim.rtl.RtlError`.
