@@ -4,6 +4,7 @@ These names are not for users, and may change in any release.
 """
 
 from isa import _upstream as upstream
+from isa._assembly import instruction_texts
 from isa._check import (
     Order,
     Walk,
@@ -71,6 +72,7 @@ __all__ = [
     "Walk",
     "as_records",
     "follows_closely",
+    "instruction_texts",
     "largest_element",
     "memories_of",
     "memory_hazards",

@@ -1,70 +1,45 @@
-"""Where things go in a chart of cycles against one resource. Both axes are logarithmic."""
+"""A chart of cycles against one resource."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-WIDTH, HEIGHT = 440, 340
-LEFT, RIGHT, TOP, BOTTOM = 52, WIDTH - 16, 12, HEIGHT - 40
+from accel.explore._parts import LABELS
+from accel.explore._points import Status
+from accel.report import Chart, Dot, Frame, Scale, spread
 
-_MARGIN = 1.12
-_MOST_TICKS = 7
-_LADDERS = (
-    (1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9),
-    (1, 1.5, 2, 3, 5, 7),
-    (1, 2, 5),
-    (1,),
-)
-
-
-@dataclass(frozen=True)
-class Scale:
-    """From values to places between `start` and `end`. A count of zero lies where a half would."""
-
-    low: float
-    high: float
-    start: float
-    end: float
-
-    @staticmethod
-    def covering(values: Sequence[float], start: float, end: float) -> "Scale":
-        return Scale(max(min(values), 0.5) / _MARGIN, max(*values, 1) * _MARGIN, start, end)
-
-    def __call__(self, value: float) -> float:
-        share = math.log(max(value, 0.5) / self.low) / math.log(self.high / self.low)
-        return round(self.start + share * (self.end - self.start), 1)
-
-    @property
-    def ticks(self) -> list[tuple[float, str]]:
-        powers = [10**power for power in range(math.ceil(math.log10(self.high)) + 1)]
-        for ladder in _LADDERS:
-            values = [
-                v for p in powers for step in ladder if self.low <= (v := step * p) <= self.high
-            ]
-            if len(values) <= _MOST_TICKS:
-                break
-        return [(self(value), _short(value)) for value in values]
+_FRAME = Frame(440, 340)
+# A dot's radius and its reach. Every point of the front stays in sight, however many coincide.
+_ON_FRONT, _BEHIND = (5, 120), (3.5, 14)
 
 
 def chart(rows: Sequence[Mapping[str, Any]], kind: str, limit: float | None) -> dict[str, Any]:
     """The part's limit is drawn unless it is so far off that it would squeeze the points."""
     counts = [row[kind] for row in rows]
     limits = [limit] if limit is not None and limit < 4 * max(counts) else []
-    x = Scale.covering([*counts, *limits], LEFT, RIGHT)
-    y = Scale.covering([row["cycles"] for row in rows], BOTTOM, TOP)
+    x = Scale.covering(LABELS[kind], [*counts, *limits], _FRAME.left, _FRAME.right)
+    y = Scale.covering("cycles", [row["cycles"] for row in rows], _FRAME.bottom, _FRAME.top)
     corners: list[tuple[float, float]] = []
-    fastest = math.inf
-    for count, cycles in sorted((r[kind], r["cycles"]) for r in rows if r["status"] == "front"):
-        if cycles < fastest:
-            corners += [(x(count), y(fastest))] * bool(corners) + [(x(count), y(cycles))]
-            fastest = cycles
-    stairs = " ".join(f"{across},{down}" for across, down in corners)
-    return {"x": x, "y": y, "stairs": stairs, "limits": limits}
+    best = math.inf
+    for count, own in sorted((r[kind], r["cycles"]) for r in rows if r["status"] == Status.FRONT):
+        if own < best:
+            corners += [(x(count), y(best))] * bool(corners) + [(x(count), y(own))]
+            best = own
+    dots = [
+        Dot(
+            row["point"],
+            row["status"].replace(" ", "-"),
+            _tip(row, kind),
+            x(row[kind]),
+            y(row["cycles"]),
+            *(_ON_FRONT if row["status"] == Status.FRONT else _BEHIND),
+        )
+        for row in rows
+    ]
+    return {"chart": Chart(_FRAME, x, y, spread(dots, _FRAME)), "stairs": corners, "limits": limits}
 
 
-def _short(value: float) -> str:
-    for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if value >= unit:
-            return f"{value / unit:g}{suffix}"
-    return f"{value:g}"
+def _tip(row: Mapping[str, Any], kind: str) -> str:
+    figures = f"{row['point']}: {row['cycles']:,} cycles, {row[kind]:,.10g} {LABELS[kind]}"
+    settings = (f"{name}: {setting}" for name, setting in row["settings"].items())
+    return "\n".join([figures, *settings, row["reason"]]).strip()

@@ -208,6 +208,6 @@ def plan_of(model: Model) -> Plan:
     return model._plan
 
 
-def model_log(model: Model) -> bytes:
+def model_log(subject: Model | Run) -> bytes:
     """The lines of tuning logs that a model's schedules come from."""
-    return model._log
+    return (subject._model if isinstance(subject, Run) else subject)._log

@@ -1,11 +1,13 @@
-"""A sentence for each layer: what bounds it, and which knob would help."""
+"""A sentence for each layer: what bounds it, and which change of hardware would help."""
+
+from collections.abc import Sequence
 
 from accel.graph import Layer
-from accel.report._activity import Activity
-from accel.report._what_if import LARGER_ARRAY, Outcomes
+from accel.report._rows import Row
+from accel.report._what_if import Outcome, Trials
 
 _WASTEFUL = 0.6  # of the array's multiplications are the layer's own, or fewer
-_WORTH_A_TRY = {"reads": 0.02, "writes": 0.02}  # of the cycles saved; for other bounds, a tenth
+_WORTH_SAYING = 0.02  # of a layer's cycles
 
 _BOUNDS = {
     "array": "The array bounds it, multiplying for {share:.0%} of its cycles",
@@ -14,47 +16,76 @@ _BOUNDS = {
     "reads": "Reading DRAM bounds it, holding up compute for {share:.0%} of its cycles",
     "writes": "Writing DRAM bounds it, holding up compute for {share:.0%} of its cycles",
 }
-_OVERLAP = "a faster port would not help, but overlapping more tiles (cthread, accel tune) may"
+_OVERLAP = "overlapping more tiles (cthread, accel tune) may"
 _UNTRIED = {
-    "array": "a larger array (LOG_BLOCK) would help, if it has the channels to fill one",
-    "alu": "more lanes (LOG_BLOCK) would shorten them, if it has the channels to fill them",
-    "overhead": "larger tiles, with room for them (LOG_ACC_BUFF_SIZE), would help",
+    "array": "a larger array (LOG_BLOCK) may, if it has the channels to fill one",
+    "alu": "more lanes (LOG_BLOCK) may, if it has the channels to fill them",
+    "overhead": "larger tiles, with room for them (LOG_ACC_BUFF_SIZE), may",
     "reads": _OVERLAP,
     "writes": _OVERLAP,
 }
 
-
-def advice(layer: Layer, activity: Activity | None, outcomes: Outcomes) -> str:
-    if layer.strategy == "fused":
-        return "It is fused into the layer before, whose row counts for both."
-    if layer.op == "layout":
-        return f"The host changes this layout ({layer.reason}), outside the accelerator's cycles."
-    if layer.reason:
-        return f"It runs on the host, outside the accelerator's cycles: {layer.reason}."
-    if activity is None:
-        return f"It runs on {layer.device}, which counts no cycles."
-    if not activity.cycles:
-        return "It ends before the layer before it does, so it costs no cycles."
-
-    bound = max(activity.spent, key=activity.spent.__getitem__)
-    cause = _BOUNDS[bound].format(share=activity.spent[bound] / activity.cycles)
-    if bound == "array" and layer.macs < _WASTEFUL * activity.issued_macs:
-        cause += f", though {1 - layer.macs / activity.issued_macs:.0%} of its products are padding"
-    savings = {
-        change: 1 - cycles[layer.name] / activity.cycles
-        for change, cycles in outcomes.items()
-        if layer.name in cycles
-    }
-    return f"{cause}; {_remedy(bound, savings)}."
+Group = tuple[str, ...]  # the names of a layer and of those that are fused into it
 
 
-def _remedy(bound: str, savings: dict[str, float]) -> str:
-    best = max(savings, key=savings.__getitem__)
-    if savings[best] >= _WORTH_A_TRY.get(bound, 0.1):
-        return f"{best} would save {savings[best]:.0%}"
-    if bound not in ("array", "alu") or LARGER_ARRAY not in savings:
-        return _UNTRIED[bound]
-    if savings[best] < 0.01:
-        return "neither a larger array nor a faster port would help by itself"
-    aside = "a larger array would not help, and " * (savings[LARGER_ARRAY] < 0.01)
-    return f"{aside}{best} would save only {savings[best]:.0%}"
+class Advisor:
+    """It advises a change for a layer only if the whole model gains by it too."""
+
+    def __init__(self, trials: Trials, is_program: bool) -> None:
+        self._trials, self._is_program = trials, is_program
+        self._groups = {group[0]: group for group in _cycles_by_group(trials.now.layers)}
+        self._others = [(each, _cycles_by_group(each.layers)) for each in trials.outcomes]
+
+    def __call__(self, row: Row) -> str:
+        layer, activity = row.layer, row.activity
+        if head := row.head:
+            return (
+                f"It is fused into layer {head.number} ({head.short}), whose row counts for both."
+            )
+        if layer.op == "layout":
+            return f"The host changes this layout ({layer.reason})."
+        if layer.reason:
+            return f"It runs on the host, outside the accelerator's cycles: {layer.reason}."
+        if activity is None:
+            return f"It runs on {layer.device}, which counts no cycles."
+        if not activity.cycles:
+            return "It ends while an earlier layer still runs, so it costs no cycles."
+        cause = _BOUNDS[row.bound].format(share=activity.spent[row.bound] / activity.cycles)
+        if row.bound == "array" and layer.macs < _WASTEFUL * activity.issued_macs:
+            padding = 1 - layer.macs / activity.issued_macs
+            cause += f", though {padding:.0%} of its products are padding"
+        return f"{cause}; {self._remedy(row)}."
+
+    def _remedy(self, row: Row) -> str:
+        group = self._groups[row.layer.name]
+        savings = [
+            (saving, outcome)
+            for outcome, cycles in self._others
+            if group in cycles and outcome.config != self._trials.now.config
+            if (saving := 1 - cycles[group] / row.layer.cycles) >= _WORTH_SAYING
+        ]
+        if not savings and self._is_program:
+            return f"no change that was tried would help, but {_UNTRIED[row.bound]}"
+        if not savings:
+            return "no change that was tried would help"
+        saving, outcome = max(savings, key=lambda each: (self._trials.helps(each[1]), each[0]))
+        remedy = f"{outcome.change} would save {saving:.0%}"
+        return (
+            remedy if self._trials.helps(outcome) else f"{remedy} here, but {self._harm(outcome)}"
+        )
+
+    def _harm(self, outcome: Outcome) -> str:
+        if outcome.host_work > self._trials.now.host_work:
+            return "leave more to the host"
+        return f"add {abs(self._trials.saving(outcome)):.0%} to the cycles of the whole"
+
+
+def _cycles_by_group(layers: Sequence[Layer]) -> dict[Group, int]:
+    """A layer's cycles can be compared only where the same layers are fused into it."""
+    groups: list[list[Layer]] = []
+    for layer in layers:
+        if layer.strategy == "fused":
+            groups[-1].append(layer)
+        else:
+            groups.append([layer])
+    return {tuple(each.name for each in own): own[0].cycles for own in groups if own[0].cycles}

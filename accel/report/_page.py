@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import jinja2
-
 import isa
 import sim
-from accel.graph import Layer, Run, graph_of
+from accel.graph import Layer, Run, graph_of, model_log
 from accel.graph.plan import utilization
 from accel.report._activity import Activity, activities
-from accel.report._advice import advice
+from accel.report._advice import Advisor
+from accel.report._kinds import by_kind
+from accel.report._roofline import peaks, roofline
+from accel.report._rows import Row, kinds_of, rows_of
+from accel.report._templates import template
 from accel.report._timeline import timeline
-from accel.report._what_if import Outcomes, recompiled, retimed
+from accel.report._what_if import NEGLIGIBLE, Outcome, Trials, recompiled, retimed
 from accel_plumbing import FilePath, write_atomically
 
 MAX_INSTRUCTIONS = 1_000_000
@@ -32,14 +34,18 @@ def save_report(subject: Run | isa.Program, path: FilePath, title: str = "") -> 
     for program in programs:
         found |= activities(program, cycles)
         cycles += sim.timing(program).cycles
-    config = subject.config
-    outcomes = retimed(programs, config)
+    config, kinds = subject.config, {}
     if isinstance(subject, isa.Program):
         layers = [Layer(n, "", "sim", each.issued_macs, each.cycles) for n, each in found.items()]
+        trials = retimed(subject)
     else:
-        layers = subject.layers
-        outcomes |= recompiled(graph_of(subject), config) if programs else {}
-    rows = [_row(layer, found.get(layer.name), outcomes, config) for layer in layers]
+        layers, graph = subject.layers, graph_of(subject)
+        trials = Trials(Outcome("", config, layers))
+        if programs:
+            kinds = kinds_of(graph, config)
+            trials = recompiled(graph, trials.now, programs, bool(model_log(subject)))
+    rows = rows_of(layers, found, kinds)
+    advice = list(map(Advisor(trials, is_program), rows))
     totals = {
         "cycles": cycles,
         "macs": sum(layer.macs for layer in layers),
@@ -48,27 +54,26 @@ def save_report(subject: Run | isa.Program, path: FilePath, title: str = "") -> 
         "read": sum(each.read for each in found.values()),
         "written": sum(each.written for each in found.values()),
     }
-    roofs: dict[str, float] = {f"int{config.inp_width}": config.macs_per_cycle}
-    if any(map(_uses_bit_planes, programs)):
-        roofs["1 × 1 bit"] = config.batch * config.block * config.plane_bits
-    roofs |= {each.name: each.macs / each.cycles for each in config.custom if each.macs}
-    data = {"cycles": cycles, "layers": rows, "bus": config.bus_bytes, "roofs": roofs}
-    page = _template().render(
+    timed = [
+        _for_timeline(*each) for each in zip(rows, advice, strict=True) if each[0].layer.cycles
+    ]
+    page = template(__package__, "report.html.j2").render(
         title=title or ("Program" if is_program else "Model"),
         is_program=is_program,
         config=config,
         totals=totals,
         rows=rows,
+        advice=advice,
+        utilization=lambda rows: utilization([row.layer for row in rows], config),
+        kinds=[] if is_program else by_kind(rows),
+        trials=trials,
+        negligible=NEGLIGIBLE,
+        roofline=roofline(rows, peaks(programs, config), config.bus_bytes),
         modules=_modules(programs, cycles),
-        data=data | timeline(programs),
+        data={"cycles": cycles, "layers": timed, "bus": config.bus_bytes} | timeline(programs),
     )
     with write_atomically(path) as file:
         file.write(page.encode(errors="replace"))
-
-
-def _uses_bit_planes(program: isa.Program) -> bool:
-    insns = program.columns
-    return isa.Opcode.BITSERIAL in insns["opcode"] or 1 in insns.get("bitserial", ())
 
 
 def _timed_programs(subject: Run | isa.Program) -> list[isa.Program]:
@@ -78,18 +83,10 @@ def _timed_programs(subject: Run | isa.Program) -> list[isa.Program]:
     return subject.programs if subject.cycles else []
 
 
-def _row(
-    layer: Layer, activity: Activity | None, outcomes: Outcomes, config: isa.Config
-) -> dict[str, Any]:
-    return vars(layer) | {
-        "name": layer.name or "program",
-        "utilization": utilization([layer], config),
-        "turns": activity.turns if activity else [],
-        "read": activity.read if activity else 0,
-        "written": activity.written if activity else 0,
-        "spent": activity.spent if activity else {},
-        "advice": advice(layer, activity, outcomes),
-    }
+def _for_timeline(row: Row, advice: str) -> dict[str, Any]:
+    names = {key: getattr(row, key) for key in ("id", "number", "name", "short", "bound")}
+    turns = row.activity.turns if row.activity else []
+    return names | {"cycles": row.layer.cycles, "turns": turns, "advice": advice}
 
 
 def _modules(programs: Sequence[isa.Program], cycles: int) -> dict[str, dict[str, int]]:
@@ -101,15 +98,3 @@ def _modules(programs: Sequence[isa.Program], cycles: int) -> dict[str, dict[str
             own.update(busy=timing.busy[module], **timing.stalls[module])
         table[module.name.lower()] = {**own, "idle": cycles - own.total()}
     return table
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template("report.html.j2")

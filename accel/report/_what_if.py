@@ -1,63 +1,172 @@
-"""Each layer's exact cycles on other hardware, with one knob turned at a time."""
+"""The exact cycles on other hardware, with one change at a time."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sim
-from accel.graph import Graph, plan_for
-from isa import Config, ConfigError, Error, Extension, Program
+from accel.graph import Graph, Layer, plan_for
+from accel.graph.plan import Segment
+from isa import PRESETS, Config, ConfigError, Error, Extension, Program
 from sim.internal import cycles_by_layer
 
 LARGER_ARRAY = "doubling the array's side (LOG_BLOCK)"
+NEGLIGIBLE = 0.005  # of the cycles
 
-Outcomes = dict[str, dict[str, int]]  # by a description of the change, then by layer
+_PORT = (
+    "bus_bytes",
+    "read_latency",
+    "reads_in_flight",
+    "write_latency",
+    "max_burst",
+    "full_width_bursts",
+)
 
 
-def retimed(programs: Sequence[Program], config: Config) -> Outcomes:
-    """For the changes that leave the instructions as they are."""
+@dataclass(frozen=True)
+class Outcome:
+    """The table of layers that a run has on `config`, which differs from its own by `change`."""
+
+    change: str
+    config: Config
+    layers: Sequence[Layer]
+
+    @property
+    def cycles(self) -> int:
+        return sum(layer.cycles for layer in self.layers)
+
+    @property
+    def on_host(self) -> list[Layer]:
+        return [each for each in self.layers if each.device == "cpu" and each.op != "layout"]
+
+    @property
+    def host_work(self) -> tuple[int, int]:
+        return sum(layer.macs for layer in self.on_host), len(self.on_host)
+
+
+@dataclass
+class Trials:
+    """What came of each change: an outcome, or the reason why the model `failed` there.
+
+    Those `left_out` gain the present instructions next to nothing, so were not worth a compile.
+    """
+
+    now: Outcome
+    outcomes: list[Outcome] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+    def saving(self, outcome: Outcome) -> float:
+        return 1 - outcome.cycles / self.now.cycles
+
+    def helps(self, outcome: Outcome) -> bool:
+        """Cycles that are saved by leaving work to the host are no gain."""
+        return outcome.cycles < self.now.cycles and outcome.host_work <= self.now.host_work
+
+    @property
+    def best(self) -> Outcome | None:
+        return max(filter(self.helps, self.outcomes), key=self.saving, default=None)
+
+    def settings(self, outcome: Outcome) -> list[str]:
+        """What to give `--config`, or to change in the config's file."""
+        if preset := next((name for name, each in PRESETS.items() if each == outcome.config), None):
+            return [f"--config {preset}"]
+        old, new = (json.loads(each.config.to_json()) for each in (self.now, outcome))
+        added = sorted(outcome.config.extensions - self.now.config.extensions)
+        keys = (key for key in new if key not in ("FORMAT_VERSION", "EXTENSIONS"))
+        changed = [f"{key}={json.dumps(new[key])}" for key in keys if new[key] != old.get(key)]
+        return changed + [f"+{each}" for each in added]
+
+
+def retimed(program: Program) -> Trials:
+    """A Program keeps its instructions, so only the changes that leave their meaning are tried."""
+
+    def outcome(change: str, config: Config) -> Outcome:
+        moved = program if config == program.config else dataclasses.replace(program, config=config)
+        cycles = cycles_by_layer(moved, sim.timing(moved))
+        return Outcome(change, config, [Layer(n, "", "sim", 0, own) for n, own in cycles.items()])
+
+    changes = _legal(program.config, _of_speed(program.config))
+    return Trials(outcome("", program.config), [outcome(*each) for each in changes])
+
+
+def recompiled(graph: Graph, now: Outcome, programs: Sequence[Program], is_tuned: bool) -> Trials:
+    """With default schedules, since a tuning log's are for one config alone."""
+    trials, of_speed = Trials(now), _of_speed(now.config)
+    changes = of_speed | _of_shape(now.config)
+    if is_tuned:
+        changes["the same hardware, without tuning"] = {}
+    for change, config in _legal(now.config, changes):
+        if change in of_speed and _cycles_on(config, programs) > (1 - NEGLIGIBLE) * now.cycles:
+            trials.left_out.append(change)
+            continue
+        try:
+            trials.outcomes.append(_compiled(change, graph, config))
+        except Error as error:
+            trials.failed[change] = str(error)
+    return trials
+
+
+def _compiled(change: str, graph: Graph, config: Config) -> Outcome:
+    layers: list[Layer] = []
+    for step in plan_for(graph, config).steps:
+        is_timed = isinstance(step, Segment)
+        layers += step.timed(sim.timing(step.program), "sim") if is_timed else step.layers
+    return Outcome(change, config, layers)
+
+
+def _cycles_on(config: Config, programs: Sequence[Program]) -> int:
+    return sum(sim.timing(dataclasses.replace(each, config=config)).cycles for each in programs)
+
+
+def _of_speed(config: Config) -> dict[str, dict[str, Any]]:
+    """The changes under which the same instructions still run."""
     changes = {
         "doubling the bus (LOG_BUS_WIDTH)": {"bus_bytes": 2 * config.bus_bytes},
         "halving READ_LATENCY": {"read_latency": config.read_latency // 2},
         "doubling READS_IN_FLIGHT": {"reads_in_flight": 2 * config.reads_in_flight},
+        "halving WRITE_LATENCY": {"write_latency": config.write_latency // 2},
         "doubling the queues (LOG_QUEUE_DEPTH)": {"queue_depth": 2 * config.queue_depth},
     }
     if config.has(Extension.NESTS) and config.row_cycles > 1:
         more_lanes = {"vector_lanes": 2 * config.vector_lanes}
         changes["doubling the vector lanes (LOG_VECTOR_LANES)"] = more_lanes
-    return {
-        change: _cycles(dataclasses.replace(program, config=other) for program in programs)
-        for change, other in _changed(config, changes)
-    }
+    return changes
 
 
-def recompiled(graph: Graph, config: Config) -> Outcomes:
-    """For the changes that need other instructions. Layers that move to the host are left out."""
+def _of_shape(config: Config) -> dict[str, dict[str, Any]]:
+    """The changes that need other instructions."""
     changes: dict[str, dict[str, Any]] = {}
-    if not config.custom:  # Their authors' strategies may know only one size of array.
-        changes[LARGER_ARRAY] = {"block": 2 * config.block}
+    if buffers := _larger_buffers(config):
+        changes["larger buffers"] = buffers
     if not config.has(Extension.WIDE_STORE):
         with_it = config.extensions | {Extension.WIDE_STORE}
         changes["adding the wide_store extension"] = {"extensions": with_it}
-    outcomes = {}
-    for change, other in _changed(config, changes):
-        with contextlib.suppress(Error):  # The model is past a limit there.
-            outcomes[change] = _cycles(plan_for(graph, other).programs)
-    return outcomes
+    if config.custom:  # Their authors' strategies may know only one array.
+        return changes
+    changes[LARGER_ARRAY] = {"block": 2 * config.block}
+    if not config.extensions >= (second := PRESETS["gen2"]).extensions:
+        port = {key: getattr(config, key) for key in _PORT}
+        changes["the second generation (gen2)"] = vars(second) | port
+    return changes
 
 
-def _changed(
+def _larger_buffers(config: Config) -> dict[str, int]:
+    """Twice the bytes for as many as the instructions can then address."""
+    sizes: dict[str, int] = {}
+    for key in ("act_bytes", "acc_bytes", "inp_bytes", "wgt_bytes"):
+        more: dict[str, Any] = sizes | {key: 2 * getattr(config, key)}
+        with contextlib.suppress(ConfigError):
+            sizes = more if dataclasses.replace(config, **more) != config else sizes
+    return sizes
+
+
+def _legal(
     config: Config, changes: Mapping[str, Mapping[str, Any]]
 ) -> Iterator[tuple[str, Config]]:
     for description, change in changes.items():
         with contextlib.suppress(ConfigError):  # The knob is at its limit.
             yield description, dataclasses.replace(config, **change)
-
-
-def _cycles(programs: Iterable[Program]) -> dict[str, int]:
-    return {
-        name: cycles
-        for program in programs
-        for name, cycles in cycles_by_layer(program, sim.timing(program)).items()
-    }

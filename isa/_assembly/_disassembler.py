@@ -47,6 +47,11 @@ def disassemble(program: Program) -> str:
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
 
 
+def instruction_texts(program: Program) -> Iterator[str]:
+    """Each instruction as a line of assembly, with numbers in place of its kernel's name."""
+    return map(_Listing(program, {}).text, program.instructions)
+
+
 def _config(config: Config) -> Iterator[str]:
     later = (name for name, each in PRESETS.items() if each == config and each.has(Extension.NESTS))
     preset = next(later, "default" if config.extensions else "vta")
@@ -141,7 +146,10 @@ class _Listing:
                 named = [f" {key}={quoted(name)}" for key, name in origin._asdict().items() if name]
                 yield f".origin{''.join(named)}"
                 current = origin
-            yield f"{' '.join(self._words(instruction)):<80} ; {index}"
+            yield f"{self.text(instruction):<80} ; {index}"
+
+    def text(self, instruction: Instruction) -> str:
+        return " ".join(self._words(instruction))
 
     def _words(self, instruction: Instruction) -> Iterator[str]:
         operation = description_of(instruction)

@@ -1,138 +1,181 @@
-// Drawing the lanes, and moving about in them.
-const GUTTER = 92, AXIS = 20, FEWEST_CYCLES = 20;
-const canvas = document.getElementById("timeline"), pen = canvas.getContext("2d");
-const tip = document.getElementById("tip");
-const style = getComputedStyle(document.documentElement);
-const colour = (name) => style.getPropertyValue(`--${name}`);
-const stacking = ["array", "alu", "transfer", "overhead", "live", "reads", "writes", "for-memory",
-  ...causes.map((cause) => `for-${cause}`)];
-const fullHeight = lanes.reduce((top, lane) => (lane.top = top) + lane.height + lane.gap, AXIS);
-const view = { begin: 0, cycles: data.cycles };
+// Moving about in the timeline, and pinning a piece of it. `address.view` has the first cycle and
+// the end, and `address.pin` the numbers of a lane and of its piece.
+const FEWEST_CYCLES = 20, COMPUTE = lanes[2];
+const element = (id) => document.getElementById(id);
+const middle = () => view.begin + view.cycles / 2;
+const cycleAt = (x) => view.begin + ((x - canvas.getBoundingClientRect().left - GUTTER) * view.cycles) / plotWidth();
+const pieceNear = (lane, cycle) => lane.pieces[Math.max(countWhile(lane.pieces, (p) => p.begin <= cycle) - 1, 0)];
+let pointer = null; // where it is in the window, while it is over the timeline
 
-const plotWidth = () => Math.max(canvas.clientWidth - GUTTER, 1);
-const xOf = (cycle, width) => ((cycle - view.begin) * width) / view.cycles;
-const cycleAt = (event) => view.begin + ((event.offsetX - GUTTER) * view.cycles) / plotWidth();
+function pointedAt() {
+  if (!pointer) return null;
+  const cycle = cycleAt(pointer.x), y = pointer.y - canvas.getBoundingClientRect().top;
+  const lane = cycle >= view.begin && lanes.find(({ top, height }) => top <= y && y < top + height);
+  const piece = lane && lane.pieces.findLast((p) => p.begin <= cycle && cycle < p.end);
+  return piece ? { lane, piece } : null;
+}
 
-function show(begin, cycles) {
+const refreshTip = () => showTip(pointedAt()?.piece.describe(), pointer?.x, pointer?.y);
+
+function refresh() {
+  element("view").value = `cycles ${number(view.begin)} to ${number(view.begin + view.cycles)}`;
+  draw();
+  if (pointer) refreshTip();
+  const text = pinned?.piece.describe() ?? "";
+  if (element("details").textContent !== text) element("details").textContent = text;
+  element("pin-place").value = pinned ? `${pinned.lane.name} lane${isInView(pinned.piece) ? "" : ", out of view"}` : "";
+  element("follow").hidden = pinned?.piece.awaits === undefined;
+  element("to-row").hidden = !pinned?.piece.layer;
+}
+
+function setView(begin, cycles) {
   view.cycles = Math.min(Math.max(cycles, FEWEST_CYCLES), data.cycles);
   view.begin = Math.min(Math.max(begin, 0), data.cycles - view.cycles);
-  document.getElementById("view").value =
-    `cycles ${number(view.begin)} to ${number(view.begin + view.cycles)}`;
-  draw();
 }
 
-function zoom(factor, around = view.begin + view.cycles / 2) {
+const placeInAddress = () => ({
+  view: view.cycles < data.cycles && `${Math.round(view.begin)}-${Math.round(view.begin + view.cycles)}`,
+  pin: pinned && `${lanes.indexOf(pinned.lane)}-${pinned.lane.pieces.indexOf(pinned.piece)}`,
+});
+
+restorers.push(() => {
+  const pair = (text) => text?.match(/^(\d+)-(\d+)$/)?.slice(1).map(Number);
+  const [begin, end] = pair(address.view) ?? [0, data.cycles], [lane, piece] = pair(address.pin) ?? [];
+  setView(begin, end - begin);
+  pinned = lanes[lane]?.pieces[piece] ? { lane: lanes[lane], piece: lanes[lane].pieces[piece] } : null;
+  refresh();
+});
+
+function settle(isStream = false) {
+  remember(placeInAddress(), isStream);
+  refresh();
+}
+
+function zoom(factor, around = middle()) {
   const cycles = Math.max(view.cycles * factor, FEWEST_CYCLES);
-  show(around - ((around - view.begin) * cycles) / view.cycles, cycles);
+  setView(around - ((around - view.begin) * cycles) / view.cycles, cycles);
 }
 
-function showLayer(layer) {
-  const begin = layer.turns[0][0];
-  show(begin, layer.turns.at(-1)[1] - begin);
-  canvas.scrollIntoView({ block: "center" });
-}
-
-function draw() {
-  const width = plotWidth();
-  canvas.style.height = `${fullHeight}px`;
-  canvas.width = canvas.clientWidth * devicePixelRatio;
-  canvas.height = fullHeight * devicePixelRatio;
-  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, GUTTER * devicePixelRatio, 0);
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  drawAxis(width);
-  for (const lane of lanes) {
-    pen.fillStyle = colour("ink");
-    pen.fillText(lane.name, -GUTTER, lane.top + lane.height / 2);
-    pen.fillStyle = colour("track");
-    pen.fillRect(0, lane.top, width, lane.height);
-    const visible = lane.pieces.filter((p) => p.end > view.begin && p.begin < view.begin + view.cycles);
-    drawShares(lane, visible, width);
-    drawLabels(lane, visible, width);
-  }
-}
-
-function drawAxis(width) {
-  const least = Math.max((90 * view.cycles) / width, 1), power = 10 ** Math.floor(Math.log10(least));
-  const step = [1, 2, 5, 10].map((digit) => digit * power).find((each) => each >= least);
-  pen.fillStyle = colour("faint");
-  for (let n = Math.ceil(view.begin / step); n * step < view.begin + view.cycles; n++) {
-    pen.fillRect(xOf(n * step, width), 2, 1, AXIS - 4);
-    pen.fillText(number(n * step), xOf(n * step, width) + 4, AXIS / 2 - 1);
-  }
-}
-
-// A column of pixels shows the average over its cycles, so that no stall is lost at any zoom.
-function drawShares(lane, pieces, width) {
-  const shares = Object.fromEntries(stacking.map((name) => [name, new Float32Array(width)]));
-  for (const piece of pieces) {
-    const left = Math.max(xOf(piece.begin, width), 0), right = Math.min(xOf(piece.end, width), width);
-    for (let x = Math.floor(left); x < right; x++) {
-      const covered = Math.min(right, x + 1) - Math.max(left, x);
-      for (const [name, share] of piece.parts) shares[name][x] += covered * share;
-    }
-  }
-  const filled = new Float32Array(width);
-  for (const name of stacking) {
-    pen.fillStyle = colour(name);
-    shares[name].forEach((share, x) => {
-      const height = Math.min(share * lane.height, lane.height - filled[x]);
-      if (height > 0) pen.fillRect(x, lane.top + lane.height - (filled[x] += height), 1, height);
-    });
-  }
-}
-
-function drawLabels(lane, pieces, width) {
-  pen.fillStyle = "#fff";
-  for (const { begin, end, label } of pieces) {
-    const left = Math.max(xOf(begin, width), 0), room = Math.min(xOf(end, width), width) - left;
-    if (!label || room < 6) continue;
-    pen.fillRect(Math.round(xOf(end, width)) - 1, lane.top, 1, lane.height);
-    // Layers' names differ at their ends, so a long label loses its beginning.
-    const text = [label, `…${label.slice(-room / 7 + 2)}`].find((each) => (
-      pen.measureText(each).width < room - 6 && (each === label || room > 70)
-    ));
-    if (text) pen.fillText(text, left + 4, lane.top + lane.height - 9);
-  }
-}
-
-function showTip(event) {
-  const cycle = cycleAt(event);
-  const lane = lanes.find(({ top, height }) => top <= event.offsetY && event.offsetY < top + height);
-  const piece = event.offsetX >= GUTTER && lane?.pieces.find((p) => p.begin <= cycle && cycle < p.end);
-  tip.hidden = !piece;
+function pin(lane, piece) {
   if (!piece) return;
-  tip.textContent = piece.tip();
-  tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - 450), 0)}px`;
-  tip.style.top = `${event.clientY + 16}px`;
+  pinned = { lane, piece };
+  if (!isInView(piece)) setView((piece.begin + piece.end - view.cycles) / 2, view.cycles);
 }
 
-let held = 0; // the cycle under the pointer, while it drags
+const pinMiddle = () => pin(COMPUTE, pieceNear(COMPUTE, middle()));
+
+function pinAlong(step) {
+  const { lane, piece } = pinned;
+  pin(lane, lane.pieces[lane.pieces.indexOf(piece) + step]);
+}
+
+function pinAcross(step) {
+  const filled = lanes.filter((lane) => lane.pieces.length), lane = filled[filled.indexOf(pinned.lane) + step];
+  const { begin, end } = pinned.piece;
+  if (lane) pin(lane, pieceNear(lane, (Math.max(begin, view.begin) + Math.min(end, view.begin + view.cycles)) / 2));
+}
+
+function zoomToPinned() {
+  const { begin, end } = pinned.piece, cycles = Math.max(3 * (end - begin), FEWEST_CYCLES);
+  setView((begin + end - cycles) / 2, cycles);
+}
+
+function followPinned() {
+  const i = pinned.piece.awaits, lane = lanes[1 + insns.module[i]];
+  if (lane) pin(lane, pieceNear(lane, insns.start[i]));
+}
+
+// Each changes the view or the pin. Back undoes those that leap.
+const onPinned = (action) => () => (pinned ? action() : pinMiddle());
+const actions = {
+  "zoom-in": () => zoom(0.5),
+  "zoom-out": () => zoom(2),
+  "zoom-all": () => setView(0, data.cycles),
+  left: () => setView(view.begin - view.cycles / 5, view.cycles),
+  right: () => setView(view.begin + view.cycles / 5, view.cycles),
+  up: onPinned(() => pinAcross(-1)),
+  down: onPinned(() => pinAcross(1)),
+  previous: onPinned(() => pinAlong(-1)),
+  next: onPinned(() => pinAlong(1)),
+  "zoom-to": onPinned(zoomToPinned),
+  follow: onPinned(followPinned),
+  unpin: () => (pinned = null),
+};
+const leaps = ["zoom-all", "zoom-to", "follow"];
+const keys = { "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "zoom-all", arrowleft: "left",
+  arrowright: "right", arrowup: "up", arrowdown: "down", p: "previous", n: "next", enter: "zoom-to",
+  w: "follow", escape: "unpin" };
+
+function act(name, isStream = false) {
+  actions[name]();
+  if (leaps.includes(name) && !isStream) jump(placeInAddress());
+  else settle(isStream);
+}
+
+for (const name in actions) {
+  element(name)?.addEventListener("click", ({ target }) => {
+    act(name);
+    if (!target.checkVisibility()) canvas.focus();
+  });
+}
+element("to-row").addEventListener("click", () => showRow(pinned.piece.layer.id));
+element("time").addEventListener("keydown", (event) => {
+  const name = keys[event.key.toLowerCase()];
+  const isForOthers = event.ctrlKey || event.metaKey || event.altKey
+    || (event.key === "Enter" && event.target !== canvas);
+  if (!name || isForOthers) return;
+  event.preventDefault();
+  act(name, event.repeat);
+  if (!event.target.checkVisibility()) canvas.focus();
+});
+
+let drag = null; // where the pointer went down, the cycle there, and whether it has moved since
 canvas.addEventListener("pointerdown", (event) => {
-  held = cycleAt(event);
+  if (event.button) return;
+  pointer = { x: event.clientX, y: event.clientY };
+  drag = { x: pointer.x, cycle: cycleAt(pointer.x), moved: false };
   canvas.setPointerCapture(event.pointerId);
 });
 canvas.addEventListener("pointermove", (event) => {
-  if (canvas.hasPointerCapture(event.pointerId)) show(view.begin + held - cycleAt(event), view.cycles);
-  showTip(event);
+  pointer = { x: event.clientX, y: event.clientY };
+  if (drag && (drag.moved ||= Math.abs(pointer.x - drag.x) > 3)) {
+    setView(view.begin + drag.cycle - cycleAt(pointer.x), view.cycles);
+    settle(true);
+  } else refreshTip();
 });
-canvas.addEventListener("pointerleave", () => (tip.hidden = true));
+canvas.addEventListener("pointerup", () => {
+  if (drag && !drag.moved) pinned = pointedAt();
+  settle();
+});
+canvas.addEventListener("lostpointercapture", () => (drag = null));
+canvas.addEventListener("pointerleave", () => {
+  pointer = null;
+  refreshTip();
+});
+
+// The wheel alone scrolls the page. Browsers report a pinch as the wheel with Ctrl.
 canvas.addEventListener("wheel", (event) => {
+  const { deltaX, deltaY, shiftKey } = event;
+  const sideways = Math.abs(deltaX) > Math.abs(deltaY) ? deltaX : shiftKey && deltaY;
+  if (event.ctrlKey || event.metaKey) zoom(Math.exp(deltaY / 300), cycleAt(event.clientX));
+  else if (sideways) setView(view.begin + (sideways * view.cycles) / plotWidth(), view.cycles);
+  else return;
   event.preventDefault();
-  if (event.deltaX) show(view.begin + (event.deltaX * view.cycles) / plotWidth(), view.cycles);
-  if (event.deltaY) zoom(Math.exp(event.deltaY / 300), cycleAt(event));
-  showTip(event);
+  settle(true);
 }, { passive: false });
 
-const move = (share) => show(view.begin + share * view.cycles, view.cycles);
-const keys = { "+": () => zoom(0.5), "=": () => zoom(0.5), "-": () => zoom(2),
-  ArrowLeft: () => move(-0.2), ArrowRight: () => move(0.2) };
-canvas.addEventListener("keydown", (event) => keys[event.key]?.());
-document.getElementById("zoom-in").addEventListener("click", keys["+"]);
-document.getElementById("zoom-out").addEventListener("click", keys["-"]);
-document.getElementById("zoom-all").addEventListener("click", () => show(0, data.cycles));
-for (const button of table.querySelectorAll("[data-layer]")) {
-  button.addEventListener("click", () => showLayer(data.layers[button.dataset.layer]));
-}
-addEventListener("resize", draw);
-show(0, data.cycles);
+table.addEventListener("click", ({ target }) => {
+  if (!target.closest("[data-layer]")) return;
+  const row = rowAt(target), own = lanes[0].pieces.filter((piece) => piece.layer.id === row);
+  setView(own[0].begin, own.at(-1).end - own[0].begin);
+  pin(lanes[0], own[0]);
+  jump({ row, ...placeInAddress() });
+  element("time").scrollIntoView();
+  canvas.focus({ preventScroll: true });
+});
+
+addEventListener("scroll", () => pointer && refreshTip());
+new ResizeObserver(([{ contentRect }]) => Math.abs(contentRect.width * devicePixelRatio - canvas.width) > 2 && draw())
+  .observe(canvas);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+unpacked.then(() => pinned && refresh());
