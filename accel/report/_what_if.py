@@ -113,8 +113,11 @@ def recompiled(graph: Graph, now: Outcome, programs: Sequence[Program], is_tuned
 def _compiled(change: str, graph: Graph, config: Config) -> Outcome:
     layers: list[Layer] = []
     for step in plan_for(graph, config).steps:
-        is_timed = isinstance(step, Segment)
-        layers += step.timed(sim.timing(step.program), "sim") if is_timed else step.layers
+        layers += (
+            step.timed(sim.timing(step.program), "sim")
+            if isinstance(step, Segment)
+            else step.layers
+        )
     return Outcome(change, config, layers)
 
 

@@ -26,8 +26,9 @@ function remember(changes, isStream = false) {
 // A step that Back undoes.
 function jump(changes) {
   flush();
+  const before = written();
   Object.assign(address, changes);
-  location.hash = written();
+  if (written() !== before) history.pushState(null, "", written());
   restore();
 }
 

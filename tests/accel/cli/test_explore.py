@@ -162,7 +162,7 @@ def test_the_page(done):
         page.hover("#luts circle[data-point=p03]")
         assert page.locator("circle.lit").count() == 3
         page.click("#luts circle[data-point=p03]")
-        assert f"{int(rows['p03']['cycles']):,}" in page.inner_text("tr:target")
+        assert f"{int(rows['p03']['cycles']):,}" in page.inner_text("tr.chosen")
         page.click("#points th:has-text('LUTs')")
         largest = max(rows.values(), key=lambda row: int(row["luts"] or 0))
         assert page.get_attribute("#points tbody tr", "id") == largest["point"]

@@ -1,82 +1,114 @@
 """`--report` and `--trace`, with the pages opened in Chromium."""
 
-import html
 import json
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import onnx
 import pytest
-from browser import open_page
-from onnx_models import Network
-from playwright.sync_api import expect
+from browser import column, numbers, open_page, total, view
 from support import ROOT, shared
 
 import accel as sdk
 import isa
 import sim
+from accel import Layer
+from accel.report._activity import Activity
+from accel.report._advice import Advisor
+from accel.report._rows import rows_of
+from accel.report._what_if import Outcome, Trials
 
 EXAMPLES = ROOT / "examples"
 DIGITS = [EXAMPLES / "digits.onnx", "--input", EXAMPLES / "digits.npz", "--limit", 1]
 HOSTILE = "</script><b>"
 
 
-def column(page, number, table="layers"):
-    return page.locator(f"#{table} tbody td:nth-child({number})").all_text_contents()
-
-
-def numbers(page, number, table="layers"):
-    return [int(text.replace(",", "") or 0) for text in column(page, number, table)]
-
-
-def total(page, key):
-    return float(page.locator(f"#{key}").get_attribute("data-value"))
-
-
-def view(page):
-    text = page.locator("#view").text_content().replace(",", "")
-    return tuple(map(int, re.findall(r"\d+", text)))
-
-
-def test_resnet18_has_the_totals_of_the_json_and_can_be_explored(accel):
+@pytest.mark.slow
+def test_resnet18_has_the_totals_of_the_json_in_a_small_file(accel):
     model = shared("models/resnet18_int8.onnx")
     options = ["--input", model.with_suffix(".npz"), "--limit", 1, "--report", "r.html", "--json"]
     printed = json.loads(accel("run", model, *options)[0])
-    cycles = [layer["cycles"] for layer in printed["layers"]]
-    assert Path("r.html").stat().st_size < 5e6
+    assert Path("r.html").stat().st_size < 2e6
+    with open_page(Path("r.html")) as page:
+        assert total(page, "cycles") == printed["cycles"]
+        assert sum(numbers(page, "layers", "bytes read")) > 11e6  # the weights, at least
+        page.locator("canvas").scroll_into_view_if_needed()
+        assert page.locator("circle").count() == 21
+        page.click("text=/layer4/layer4.1/conv2/Conv")
+        assert view(page)[1] - view(page)[0] in numbers(page, "layers", "cycles")
+
+
+def outcomes(page):
+    """For each change of hardware, the config behind its link, and the cycles that it states."""
+    names = page.locator("#changes .change > span").all_text_contents()
+    links = (link.get_attribute("href") for link in page.locator("#changes a").all())
+    configs = (unquote(link.partition(",")[2]) for link in links)
+    stated = zip(configs, numbers(page, "changes", "cycles"), strict=True)
+    return dict(zip(names, stated, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("model", "config"),
+    [
+        ("mobilenetv1_vww_int8", "default"),
+        ("digits", "gen2_zynq7020"),
+        pytest.param("resnet8_int8", "vta", marks=pytest.mark.slow),
+        pytest.param("mobilenetv1_vww_int8", "gen2", marks=pytest.mark.slow),
+    ],
+)
+def test_every_figure_and_saving_is_what_the_command_gives(accel, model, config):
+    path = DIGITS[0] if model == "digits" else shared(f"models/{model}.onnx")
+
+    def run(*options):
+        given = [path, "--input", path.with_suffix(".npz"), "--limit", 1, "--json"]
+        return json.loads(accel("run", *given, "--config", *options)[0])
+
+    now = run(config, "--report", "r.html")
     with open_page(Path("r.html")) as page:
         for key in ("cycles", "macs", "utilization"):
-            assert total(page, key) == printed[key]
-        assert column(page, 2) == [layer["name"] for layer in printed["layers"]]
-        assert numbers(page, 5) == [layer["macs"] for layer in printed["layers"]]
-        assert numbers(page, 6) == cycles
-        assert sum(numbers(page, 3, "modules")) == printed["cycles"]
-        assert sum(numbers(page, 8)) == total(page, "read") > 11e6  # the weights, at least
-        assert page.locator("circle").count() == 21
-        assert all(re.fullmatch(r"[A-Z][^.]+\.", sentence) for sentence in column(page, 10))
+            assert total(page, key) == now[key]
+        assert column(page, "layers", "layer") == [layer["name"] for layer in now["layers"]]
+        assert numbers(page, "layers", "MACs") == [layer["macs"] for layer in now["layers"]]
+        assert numbers(page, "layers", "cycles") == [layer["cycles"] for layer in now["layers"]]
+        assert sum(numbers(page, "layers", "bytes read")) == total(page, "read")
+        assert sum(numbers(page, "modules", "compute")) == now["cycles"]
+        assert sum(numbers(page, "kinds", "cycles")) == now["cycles"]
+        stated, differences = outcomes(page), column(page, "changes", "difference")
+        sentences, verdict = column(page, "layers", "what"), page.inner_text("#verdict")
 
-        heading = page.locator("#layers th").nth(5)
-        heading.click()
-        assert numbers(page, 6) == sorted(cycles, reverse=True)
-        page.locator("[data-layer]").first.click()
-        begin = sum(cycles[: cycles.index(max(cycles))])
-        assert view(page) == (begin, begin + max(cycles))
-        heading.click()
-        assert numbers(page, 6) == sorted(cycles)
+    then = {}
+    for (change, (text, cycles)), difference in zip(stated.items(), differences, strict=True):
+        Path("other.json").write_text(text)
+        then[change] = run("other.json")
+        assert then[change]["cycles"] == cycles
+        assert difference.replace("−", "-") in (f"{cycles / now['cycles'] - 1:+.1%}", "none")
+    best = min(then, key=lambda change: then[change]["cycles"])
+    assert f"{best} saves the most: {1 - then[best]['cycles'] / now['cycles']:.0%}" in verdict
 
-        page.click("#zoom-all")
-        canvas = page.locator("canvas")
-        picture = canvas.screenshot()
-        canvas.hover(position={"x": 600, "y": 100})
-        page.mouse.wheel(0, -900)
-        expect(page.locator("#view")).not_to_contain_text("cycles 0 ")
-        begin, end = view(page)
-        assert 0 < end - begin < printed["cycles"] / 10
-        assert canvas.screenshot() != picture
-        assert re.search(r"instruction \d+: .*\nlayer /.*, stage ", page.inner_text("#tip"))
-        canvas.press("ArrowRight")
-        assert view(page)[0] > begin
+    advised = 0
+    for layer, sentence in zip(now["layers"], sentences, strict=True):
+        if found := re.search(r"; (.*) would save (\d+%)(.*)", sentence):
+            other, advised = then[found[1]], advised + 1
+            [same] = (each for each in other["layers"] if each["name"] == layer["name"])
+            assert found[2] == f"{1 - same['cycles'] / layer['cycles']:.0%}"
+            assert (other["cycles"] < now["cycles"]) == (found[3] == ".")
+    assert advised >= 3
+    if (model, config) == ("mobilenetv1_vww_int8", "default"):
+        assert verdict.startswith("Depthwise conv2d layers take 57% of the cycles")
+        assert then["doubling the array's side (LOG_BLOCK)"]["cycles"] > 1.1 * now["cycles"]
+
+
+def test_a_tuned_model_is_compared_with_its_untuned_self_too(accel):
+    accel("tune", DIGITS[0], "--log", "t.log", "--trials", 2)
+    plain = json.loads(accel("run", *DIGITS, "--json")[0])
+    accel("run", *DIGITS, "--log", "t.log", "--report", "r.html")
+    with open_page(Path("r.html")) as page:
+        assert outcomes(page)["the same hardware, without tuning"][1] == plain["cycles"]
+        with page.expect_download() as download:
+            page.click("#changes a:has-text('LOG_BUS_WIDTH=7')")
+        assert isa.Config.load(download.value.path()) == isa.Config(bus_bytes=16)
 
 
 def test_names_stay_text_in_pages_and_traces(accel):
@@ -86,7 +118,7 @@ def test_names_stay_text_in_pages_and_traces(accel):
     onnx.save(model, "<i>.onnx")
     accel("run", "<i>.onnx", *DIGITS[1:], "--report", "r.html", "--trace", "t.json")
     with open_page(Path("r.html")) as page:
-        assert HOSTILE in column(page, 2)
+        assert HOSTILE in column(page, "layers", "layer")
         assert page.inner_text("h1") == "<i>.onnx"
         page.locator("canvas").hover(position={"x": 100, "y": 30})
         assert page.inner_text("#tip").startswith(f"{HOSTILE}\n")
@@ -103,9 +135,9 @@ def test_a_programs_page_has_the_figures_of_the_json(accel):
         for key in ("cycles", "instructions"):
             assert total(page, key) == printed[key]
         assert (total(page, "macs"), total(page, "written")) == (4 * 16 * 16, 4 * 16)
-        for number, module in enumerate(printed["modules"].values(), 2):
+        for name, module in printed["modules"].items():
             states = [module["busy"], *module["stalls"].values(), module["idle"]]
-            assert numbers(page, number, "modules") == states
+            assert numbers(page, "modules", name) == states
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
 
 
@@ -188,28 +220,18 @@ def test_advice_names_the_vector_lanes_where_they_are_fewer_than_a_row(tmp_path)
     assert "LOG_VECTOR_LANES" not in advice_for(tmp_path, work, **second)[0]
 
 
-@pytest.mark.parametrize(
-    ("channels", "settings", "change", "remedy"),
-    [
-        (64, {}, {"block": 32}, "doubling the array's side (LOG_BLOCK) would save {:.0%}."),
-        (16, {}, {"block": 32}, "would save only"),
-        (16, {"extensions": []}, {"extensions": ["wide_store"]}, "extension would save {:.0%}."),
-    ],
-)
-def test_advice_on_a_model_holds_when_it_is_followed(tmp_path, channels, settings, change, remedy):
-    net = Network()
-    x = np.ones((1, channels, 24, 24), np.int8)
-    kernel = np.ones((channels, channels, 1, 1), np.int8)
-    one, zero = np.float32(1), np.int8(0)
-    data = net.input(*x.shape, dtype="int8")
-    y = net.QLinearConv(data, one, zero, kernel, one, zero, one * 99, zero)
-    onnx.save(net.model(y), path := tmp_path / "model.onnx")
-    before, after = (
-        sdk.compile(path, config=isa.Config(bus_bytes=32, **each)).run(x)
-        for each in (settings, change)
-    )
-    sdk.save_report(before, tmp_path / "r.html")
-    page = html.unescape((tmp_path / "r.html").read_text())
-    saved = 1 - after.cycles / before.cycles
-    assert remedy.format(saved) in page
-    assert (saved < 0.1) == ("only" in remedy)
+def test_a_change_that_slows_the_whole_is_not_advised():
+    def outcome(change, first, second, device="sim"):
+        layers = [Layer("a", "dense", "sim", 9, first), Layer("b", "dense", device, 9, second)]
+        return Outcome(change, isa.Config(read_latency=first), layers)
+
+    now, activity = outcome("", 100, 100), Activity([], 100, 9, 1, 1, {"array": 100})
+    [row, _] = rows_of(now.layers, {"a": activity}, {})
+    slower, hosted = outcome("slower", 10, 222), outcome("hosted", 20, 0, "cpu")
+    for outcomes, remedy in [
+        ([slower, hosted, outcome("modest", 80, 100)], "modest would save 20%."),
+        ([slower], "slower would save 90% here, but add 16% to the cycles of the whole."),
+        ([hosted], "hosted would save 80% here, but leave more to the host."),
+        ([outcome("idle", 99, 50)], "no change that was tried would help."),
+    ]:
+        assert Advisor(Trials(now, outcomes), False)(row).endswith(f"; {remedy}")
