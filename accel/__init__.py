@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from accel import autograd, errors, strategy, target, te, tir, tune, vta
     from accel._verify import verify
     from accel.backends import Module, build, load_module, lower
-    from accel.graph import Layer, Model, Run, compile, load, quantize
+    from accel.graph import Costs, Layer, Model, Run, compile, load, quantize
     from accel.report import save_report
     from accel.runtime import Device, Kernel, cpu, device, ext_dev, gpu, nd, opencl, vpi
     from accel.runtime import device as context
@@ -19,12 +19,13 @@ _HOMES = {
     "accel.te": ["const"],
     "accel._verify": ["verify"],
     "accel.backends": ["Module", "build", "load_module", "lower"],
-    "accel.graph": ["Layer", "Model", "Run", "compile", "load", "quantize"],
+    "accel.graph": ["Costs", "Layer", "Model", "Run", "compile", "load", "quantize"],
     "accel.report": ["save_report"],
     "accel.runtime": ["Device", "Kernel", "cpu", "device", "ext_dev", "gpu", "nd", "opencl", "vpi"],
 }
 
 __all__ = [
+    "Costs",
     "Device",
     "Kernel",
     "Layer",

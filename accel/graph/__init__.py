@@ -1,6 +1,6 @@
 """Whole networks: importing, passes, placing and running. Internal: users call `accel.compile`.
 
-The subpackages, from the bottom: `ir`, the importers, `passes`, `plan` and `stored`.
+The subpackages, from the bottom: `ir`, the importers, `passes`, `plan`, `costs` and `stored`.
 """
 
 from accel.graph._check import Check
@@ -22,12 +22,15 @@ from accel.graph._quantize import quantize
 from accel.graph._search import Tuned, TuningOptions, tune_kernel, tune_model
 from accel.graph._source import Source, imported, is_compiled, open_importer, read_source
 from accel.graph._tuning import retuned
+from accel.graph.costs import Assumptions, Costs, costs_of
 from accel.graph.ir import Graph
 from accel.graph.plan import Layer
 
 __all__ = [
     "Alone",
+    "Assumptions",
     "Check",
+    "Costs",
     "Graph",
     "Importer",
     "Layer",
@@ -39,6 +42,7 @@ __all__ = [
     "batch_of",
     "compile",
     "compile_graph",
+    "costs_of",
     "find_layer",
     "first_nan",
     "first_samples",

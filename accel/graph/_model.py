@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import isa
+import sim
 from accel import runtime
 from accel import target as targets
 from accel.errors import ModelError
 from accel.graph import stored
 from accel.graph._execute import Executor
 from accel.graph._inputs import split_passes
+from accel.graph.costs import Assumptions, Costs, costs_of
 from accel.graph.ir import Graph, length_of
 from accel.graph.passes import lowered
 from accel.graph.plan import (
@@ -35,6 +37,7 @@ from accel.graph.plan import (
     utilization,
 )
 from accel_plumbing import FilePath
+from sim.internal import ARRAY_STEPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,22 @@ class Run:
         """The accelerator's nominal MACs in `layers`, over its array's peak in their time."""
         return utilization(layers, self.config)
 
+    @property
+    def array_busy(self) -> float:
+        """The share of the cycles in which an array takes a step. It is never above 1."""
+        counts = map(sim.activity, self.programs)
+        steps = (own[kind].sum() for own in counts for kind in ARRAY_STEPS)
+        return float(sum(steps) / self.cycles) if self.cycles else 0.0
+
+    def costs(
+        self,
+        clock: str | float | None = None,
+        host: FilePath | None = None,
+        energy: FilePath | None = None,
+    ) -> Costs:
+        """Those of its model; see `Model.costs`."""
+        return self._model.costs(clock, host, energy)
+
     def layer_outputs(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each layer's name and result, in order. Images are NHWC. This runs the model again."""
         results = self._model._executor.results(self._inputs)
@@ -102,6 +121,19 @@ class Model:
     def programs(self) -> list[isa.Program]:
         """What the accelerator runs, in order."""
         return self._plan.programs
+
+    def costs(
+        self,
+        clock: str | float | None = None,
+        host: FilePath | None = None,
+        energy: FilePath | None = None,
+    ) -> Costs:
+        """The exact activity of one pass, and estimates of its latency and energy. Nothing runs.
+
+        `clock` is the accelerator's, such as "100MHz". `host` is "cortex-a9", "cortex-a53",
+        "vexriscv" or a file, and `energy` is a file of picojoules.
+        """
+        return costs_of(self._plan, self.config, Assumptions.of(clock, host, energy))
 
     @functools.cached_property
     def _apart(self) -> Executor:

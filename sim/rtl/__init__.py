@@ -6,7 +6,7 @@ from sim.rtl._paths import Stretch
 from sim.rtl._project import export
 from sim.rtl._proofs import prove
 from sim.rtl._routing import Routed, route
-from sim.rtl._run import run
+from sim.rtl._run import activity, run
 from sim.rtl._synthesis import Resources, synthesize
 from sim.rtl._tools import RtlError, missing
 
@@ -16,6 +16,7 @@ __all__ = [
     "Routed",
     "RtlError",
     "Stretch",
+    "activity",
     "compare",
     "estimate",
     "export",

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,7 @@ class Observation:
     cycles: int
     retired: np.ndarray
     dram: np.ndarray | None
+    counts: dict[str, int] = field(default_factory=dict)
 
 
 def observe(
@@ -46,6 +47,7 @@ def observe(
     rtl_dir: FilePath | None = None,
     stalls: int = 0,
     digests: bool = False,
+    counts: bool = False,
 ) -> Observation:
     """Run any program, legal or not, for at most `limit` cycles."""
     layout, config = Layout.of(program), program.config
@@ -53,6 +55,7 @@ def observe(
     settings = layout._asdict() | {"config_id": config_id(config), "limit": limit, "stalls": stalls}
     plusargs = [f"+{name}={value}" for name, value in settings.items()]
     plusargs += ["+record", *["+digests"] * digests, *["+waves"] * (vcd is not None)]
+    plusargs += ["+counts"] * counts
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "memory.hex").write_text(to_hex(memory_image(program, dram)))
@@ -119,4 +122,5 @@ def _read(folder: Path, output: str, layout: Layout, limit: int) -> Observation:
     except ValueError:
         return Observation("stored unknown bits", cycles, retired, None)
     dram = image[:, ::-1].flatten()[layout.dram_base :][: layout.dram_size]
-    return Observation(None, cycles, retired, dram)
+    counts = {key.split()[1]: int(said[key]) for key in said if key.startswith("count ")}
+    return Observation(None, cycles, retired, dram, counts)

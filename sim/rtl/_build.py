@@ -5,7 +5,8 @@ from pathlib import Path
 
 from accel_plumbing import cached_build, call, write_files
 from isa import Config
-from sim.rtl._sources import Files, design, header_for, packaged, verilog_in
+from sim.rtl._counters import counters
+from sim.rtl._sources import Files, core_files, design, header_for, packaged, verilog_in
 from sim.rtl._tools import RtlError, require, require_buildable
 
 _COMPILERS = {"verilator": "verilator", "cocotb": "iverilog"}
@@ -24,10 +25,12 @@ def build(simulator: str, config: Config, core: Files, words: int, *, waves: boo
     capacity = min(n for size in _MEMORY_BYTES if (n := size // config.bus_bytes) >= words)
     is_verilator = simulator == "verilator"
     options = _verilator_options(capacity, waves) if is_verilator else _icarus_options(capacity)
+    options += ["-DACCEL_COUNTS"] * (core == core_files(None))
 
     compiler = Path(shutil.which(_COMPILERS[simulator]) or "")
     ours = [packaged(folder) for folder in ("bench", "driver", "templates")]
-    identity = header_for(config, core), core, ours, options, compiler, compiler.stat().st_mtime
+    texts = header_for(config, core), core, ours, counters(config)
+    identity = texts, options, compiler, compiler.stat().st_mtime
 
     def make(folder: Path) -> Path:
         files = design(config, core)

@@ -44,6 +44,15 @@ def run(
     return Result(seen.dram, measured)
 
 
+def activity(program: Program, *, simulator: str = "verilator", stalls: int = 0) -> dict[str, int]:
+    """The totals of `sim.activity`, as counters in the Verilog's bench find them."""
+    limit = cycle_limit(timing(program))
+    seen = observe(program, program.dram, simulator, limit=limit, stalls=stalls, counts=True)
+    if seen.problem:
+        raise RtlError(f"the Verilog {seen.problem}")
+    return seen.counts
+
+
 def cycle_limit(predicted: Timing) -> int:
     """Room for stalls and for a slower core, and an end to one that hangs."""
     return 10 * predicted.cycles + 1000

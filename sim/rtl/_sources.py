@@ -11,6 +11,7 @@ from isa import Config, Program
 from sim._contract import PAGE_BYTES
 from sim.rtl import _first_release as first_release
 from sim.rtl import _registers as registers
+from sim.rtl._counters import counters
 from sim.rtl._header import header
 from sim.rtl._interface import read_interface
 from sim.rtl._naming import without_name
@@ -70,7 +71,7 @@ def design(config: Config, core: Files) -> Files:
         "core/accel_config.vh": macros,
         "core/accel_top.v": render("accel_top.v", **interface._asdict()),
         **packaged("bench"),
-        "bench/accel_system.v": render("accel_system.v", ports=interface.ports, buffers=buffers),
+        "bench/accel_system.v": render("accel_system.v", ports=interface.ports, buffers=buffers, counters=counters(config)),
         **packaged("driver"),
         "driver/accel_registers.h": render("accel_registers.h", constants=registers.constants()),
     }
