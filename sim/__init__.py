@@ -7,4 +7,13 @@ from sim._timing import DeadlockError, timing
 from sim._trace import save_trace
 from sim._traffic import Traffic, traffic
 
-__all__ = ["DeadlockError", "Stepper", "Traffic", "activity", "run", "save_trace", "timing", "traffic"]
+__all__ = [
+    "DeadlockError",
+    "Stepper",
+    "Traffic",
+    "activity",
+    "run",
+    "save_trace",
+    "timing",
+    "traffic",
+]

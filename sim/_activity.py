@@ -40,13 +40,16 @@ COUNTS = (
 
 
 def activity(program: Program) -> dict[str, np.ndarray]:
-    """Steps by kind, and the bytes of each buffer and of DRAM, with an entry for each instruction."""
+    """Steps by kind, and bytes of each buffer and of DRAM, with an entry for each instruction."""
     read, written = traffic(program)
     counts = {name: np.zeros_like(read) for name in COUNTS}
     for operation, group in survey_of(program).groups(Operation):
         for name, count in _counted(operation, group, program.config):
             counts[name][group.indices] += count
-    return counts | {"dram_read_bytes": read + _read_in_vain(program), "dram_written_bytes": written}
+    return counts | {
+        "dram_read_bytes": read + _read_in_vain(program),
+        "dram_written_bytes": written,
+    }
 
 
 @functools.singledispatch

@@ -1,20 +1,21 @@
-"""Comparing hardware configs for one model. Internal: users call `accel explore`."""
+"""Comparing hardware configs for some models. Internal: users call `accel explore`."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import sim.rtl
 from accel.errors import ModelError
 from accel.explore._axes import SIZES_OF
-from accel.explore._measure import measure
+from accel.explore._measure import Figures, Method, Rank, measure
+from accel.explore._models import Models
 from accel.explore._page import page
 from accel.explore._parts import Part
 from accel.explore._points import Point, Status, judged, reasons
 from accel.explore._space import Space, configured
 from accel.explore._study import Study
-from accel.graph import Graph
 from accel.tune.internal import Failure, Workers
 from accel_plumbing import Files, check_replaceable, write_project
 from isa import Config, ConfigError, Error
@@ -22,7 +23,10 @@ from isa import Config, ConfigError, Error
 __all__ = [
     "PAGE",
     "TABLE",
+    "Method",
+    "Models",
     "Part",
+    "Rank",
     "Space",
     "Status",
     "Study",
@@ -36,27 +40,32 @@ TABLE, PAGE = "points.csv", "index.html"
 
 
 def explore(
-    graph: Graph,
+    models: Models,
     space: Space,
     base: Config,
+    method: Method,
     workers: Workers,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Study:
     points = _points(space, base)
-    legal = [(index, point.config) for index, point in enumerate(points) if point.config]
-    progress(0, len(legal))
-    results = workers.map(functools.partial(measure, graph), [config for _, config in legal])
-    for done, (position, result) in enumerate(results, 1):
-        index = legal[position][0]
-        points[index] = (
-            dataclasses.replace(points[index], reason=f"the model fails: {result.reason}")
-            if isinstance(result, Failure)
-            else dataclasses.replace(points[index], figures=result)
-        )
-        progress(done, len(legal))
+    done, total = itertools.count(1), sum(bool(point.config) for point in points)
+    progress(0, total)
+    for samples, graphs in models.graphs.items():
+        legal = [(n, p.config) for n, p in enumerate(points) if p.config and p.samples == samples]
+        job = functools.partial(measure, graphs, method)
+        for position, result in workers.map(job, [config for _, config in legal]):
+            index = legal[position][0]
+            points[index] = _measured(points[index], result)
+            progress(next(done), total)
     if not any(point.figures for point in points):
         raise ModelError("\n".join(["no point of the space can be built:", *reasons(points)]))
-    return Study(space, base, judged(points, space.part))
+    return Study(space, base, judged(points, space.part, method.rank), models.names, method)
+
+
+def _measured(point: Point, result: Mapping[str, Figures] | Failure) -> Point:
+    if isinstance(result, Failure):
+        return dataclasses.replace(point, reason=f"the model fails: {result.reason}")
+    return dataclasses.replace(point, figures=Figures.total(list(result.values())), models=result)
 
 
 def save(study: Study, folder: Path, title: str) -> None:

@@ -8,12 +8,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from accel.explore._axes import ATTRIBUTES, SIZES_OF, shown
+from accel.explore._measure import Method
 from accel.explore._parts import LABELS
 from accel.explore._points import Point, Status
 from accel.explore._space import Space
 from isa import Config, Extension
 
 _FIGURES = ("cycles", "utilization", "dram_read_bytes", "dram_written_bytes", "host_macs")
+_LATER_FIGURES = (
+    "array_busy",
+    "estimated_latency_s",
+    "estimated_host_s",
+    "estimated_energy_j",
+    "tuned",
+)
+_OF_EACH_MODEL = ("cycles", "array_busy", "host_macs", "estimated_latency_s", "estimated_energy_j")
 _KEYS = tuple(field.name for field in dataclasses.fields(Config) if field.name != "custom")
 
 
@@ -22,12 +31,14 @@ class Study:
     space: Space
     base: Config
     points: Sequence[Point]
+    models: Sequence[str]
+    method: Method
 
     @property
     def front(self) -> list[Point]:
-        """The fastest first."""
+        """The best score first."""
         front = [point for point in self.points if point.status is Status.FRONT]
-        return sorted(front, key=lambda point: point.figures.cycles if point.figures else 0)
+        return sorted(front, key=lambda point: point.score(self.method.rank))
 
     def settings(self, point: Point) -> list[str]:
         """What tells a point from the others, in the order of `space.varied`."""
@@ -62,13 +73,22 @@ class Study:
             "point": point.name,
             "status": str(point.status),
             **{name: figures and getattr(figures, name) for name in _FIGURES},
-            "host_layers": figures and len(figures.on_host),
+            "host_layers": figures and figures.host_layers,
             **{kind: used and getattr(used, kind) for kind in LABELS},
             "fits": part and used and not part.shortfall(used),
             **keys,
             "extensions": [str(each) for each in Extension if each in extensions],
             "config": point.config and point.file,
             "reason": point.reason,
+            "samples": point.samples,
+            **{name: figures and getattr(figures, name) for name in _LATER_FIGURES},
+            "score": figures and point.score(self.method.rank),
+            **{
+                f"{name}:{model}": figures and getattr(point.models[model], name)
+                for model in self.models
+                if len(self.models) > 1
+                for name in _OF_EACH_MODEL
+            },
         }
 
     def to_csv(self) -> str:

@@ -1,9 +1,11 @@
 """Whole networks: importing, passes, placing and running. Internal: users call `accel.compile`.
 
-The subpackages, from the bottom: `ir`, the importers, `passes`, `plan`, `costs` and `stored`.
+From the bottom: `ir`, the importers, `passes`, `plan`, `costs`, `stored`, `quantizer`.
 """
 
-from accel.graph._check import Check
+from accel.graph._accuracy import Accuracy
+from accel.graph._against import Comparison, compare
+from accel.graph._check import Check, Finding
 from accel.graph._compile import (
     Alone,
     compile,
@@ -12,9 +14,10 @@ from accel.graph._compile import (
     load,
     plan_for,
     spared_by_gen2,
+    tuned_plan,
 )
 from accel.graph._importing import Importer, first_nan
-from accel.graph._inputs import split_passes
+from accel.graph._inputs import count_passes, split_passes
 from accel.graph._layers import find_layer
 from accel.graph._model import Model, Run, batch_of, first_samples, graph_of, model_log, plan_of
 from accel.graph._printing import printed_stages
@@ -27,10 +30,13 @@ from accel.graph.ir import Graph
 from accel.graph.plan import Layer
 
 __all__ = [
+    "Accuracy",
     "Alone",
     "Assumptions",
     "Check",
+    "Comparison",
     "Costs",
+    "Finding",
     "Graph",
     "Importer",
     "Layer",
@@ -40,9 +46,11 @@ __all__ = [
     "Tuned",
     "TuningOptions",
     "batch_of",
+    "compare",
     "compile",
     "compile_graph",
     "costs_of",
+    "count_passes",
     "find_layer",
     "first_nan",
     "first_samples",
@@ -63,4 +71,5 @@ __all__ = [
     "split_passes",
     "tune_kernel",
     "tune_model",
+    "tuned_plan",
 ]

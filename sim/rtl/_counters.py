@@ -1,4 +1,4 @@
-"""What each of the bench's activity counters adds in a cycle, as Verilog over the core's signals."""
+"""What each of the bench's counters adds in a cycle, as Verilog over the core's signals."""
 
 from isa import Config, Extension, Memory
 from sim._activity import COUNTS, read_key, written_key

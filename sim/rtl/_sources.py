@@ -71,7 +71,9 @@ def design(config: Config, core: Files) -> Files:
         "core/accel_config.vh": macros,
         "core/accel_top.v": render("accel_top.v", **interface._asdict()),
         **packaged("bench"),
-        "bench/accel_system.v": render("accel_system.v", ports=interface.ports, buffers=buffers, counters=counters(config)),
+        "bench/accel_system.v": render(
+            "accel_system.v", ports=interface.ports, buffers=buffers, counters=counters(config)
+        ),
         **packaged("driver"),
         "driver/accel_registers.h": render("accel_registers.h", constants=registers.constants()),
     }

@@ -49,7 +49,9 @@ class EnergyTable:
                 **dict.fromkeys(("gemm_steps", "window_steps", "custom_steps"), step),
                 "bitserial_steps": lanes * config.plane_bits * each["bit_mac"],
             },
-            "vector": {f"{kind}_steps": lanes * each[kind] for kind in ("alu", "vector", "requant")},
+            "vector": {
+                f"{kind}_steps": lanes * each[kind] for kind in ("alu", "vector", "requant")
+            },
             **{
                 f"{buffer.name.lower()}_buffer": dict.fromkeys(
                     (read_key(buffer), written_key(buffer)), self._byte_of(buffer, config)

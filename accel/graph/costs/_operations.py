@@ -49,6 +49,7 @@ def _of_kernel(kernel: Kernel, chooser: Chooser) -> Counter[str]:
 
 def _count(node: ir.Node, trips: Trips, counts: Counter[str], seen: set[object]) -> None:
     runs = max(trips.values(), default=1)
+    parts = node.children
     match node:
         case ir.For():
             extent = node.extent if isinstance(node.extent, int) else 1
@@ -65,9 +66,6 @@ def _count(node: ir.Node, trips: Trips, counts: Counter[str], seen: set[object])
             seen.add(node)
             if kind := _kind(node):
                 counts[kind] += runs
-            parts = node.children
-        case _:
-            parts = node.children
     for part in parts:
         _count(part, trips, counts, seen)
 
