@@ -5,11 +5,13 @@ archive's checksum, so it takes many damaged files. Here every byte is read and 
 """
 
 import contextlib
+import math
 import os
 import struct
 import zipfile
-from collections.abc import Iterator, Mapping
-from typing import IO
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO, TypeVar
 
 import numpy as np
 from numpy.lib import format as npy
@@ -24,25 +26,89 @@ _CHUNK_BYTES = 1 << 20
 _END = struct.Struct("<4s6xH8xH")
 _END_MARK = b"PK\5\6"
 _MANY_MEMBERS = 0xFFFF  # in place of the count, in an archive that has it elsewhere
+_PLAIN = ".npy or .npz file of plain arrays"
+
+_Found = TypeVar("_Found")
 
 
 class _DamageError(Exception):
     """A fault that the libraries let pass. Its text is for the user."""
 
 
+@dataclass(frozen=True)
+class StoredArray:
+    """An array that stays in its file until it is asked for. `member` is its name in an archive."""
+
+    path: FilePath
+    member: str | None
+    shape: tuple[int, ...]
+    is_fortran: bool
+    dtype: np.dtype
+
+    def whole(self) -> np.ndarray:
+        check_size(self.path, math.prod(self.shape) * self.dtype.itemsize)
+        with self._opened() as file:
+            return _array(file)
+
+    def parts(self, rows: int) -> Iterator[np.ndarray]:
+        """So many `rows` of its first axis at a time. In Fortran's order, it is read whole."""
+        count, *row = self.shape
+        starts = range(0, count, rows)
+        if self.is_fortran:
+            array = self.whole()
+            yield from (array[start : start + rows] for start in starts)
+            return
+        with self._opened() as file:
+            _header(file)
+            for start in starts:
+                shape = (min(rows, count - start), *row)
+                content = bytearray(file.read(math.prod(shape) * self.dtype.itemsize))
+                yield np.frombuffer(content, self.dtype).reshape(shape)
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
+        with _reading(self.path, _PLAIN) as file:
+            if self.member is None:
+                yield file
+            else:
+                with zipfile.ZipFile(file) as archive, archive.open(self.member) as member:
+                    yield member
+
+
 def read_arrays(
-    path: FilePath, keys: set[str] | None = None, kind: str = ".npy or .npz file of plain arrays"
+    path: FilePath, keys: set[str] | None = None, kind: str = _PLAIN
 ) -> np.ndarray | dict[str, np.ndarray]:
     """The array of an `.npy` file, or the arrays of an `.npz` file (only `keys`, if given).
 
     The whole file is checked, including the members that are not wanted. Nothing is unpickled.
     """
-    try:
+    with _reading(path, kind) as file:
         check_file_size(path)
-        with open(path, "rb") as file, _refusing_damage(path, kind):
-            return _array(file) if _is_array(file) else _members(file, path, keys)
-    except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror}") from None
+        if _is_array(file):
+            return _array(file)
+        with _archive(file) as archive:
+            check_size(path, sum(entry.file_size for entry in archive.infolist()))
+            return _members(archive, keys, lambda member, name: _array(member))
+
+
+def open_arrays(path: FilePath, keys: set[str]) -> StoredArray | dict[str, StoredArray]:
+    """As `read_arrays`, with the same checks, but no value is kept, so a file may have any size."""
+
+    def checked(file: IO[bytes], member: str | None) -> StoredArray:
+        shape, is_fortran, dtype = _header(file)
+        left = math.prod(shape) * dtype.itemsize
+        while left and (content := file.read(min(left, _CHUNK_BYTES))):
+            left -= len(content)
+        if left:
+            raise EOFError
+        _require_end(file)
+        return StoredArray(path, member, shape, is_fortran, dtype)
+
+    with _reading(path, _PLAIN) as file:
+        if _is_array(file):
+            return checked(file, None)
+        with _archive(file) as archive:
+            return _members(archive, keys, checked)
 
 
 def write_arrays(path: FilePath, arrays: Mapping[str, np.ndarray]) -> None:
@@ -53,6 +119,15 @@ def write_arrays(path: FilePath, arrays: Mapping[str, np.ndarray]) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+
+
+@contextlib.contextmanager
+def _reading(path: FilePath, kind: str) -> Iterator[IO[bytes]]:
+    try:
+        with open(path, "rb") as file, _refusing_damage(path, kind):
+            yield file
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from None
 
 
 @contextlib.contextmanager
@@ -75,26 +150,45 @@ def _is_array(file: IO[bytes]) -> bool:
 
 def _array(file: IO[bytes]) -> np.ndarray:
     array = npy.read_array(file, allow_pickle=False)
-    if file.read(1):
-        raise _DamageError("more bytes follow its array, so it is damaged, or holds several")
+    _require_end(file)
     return array
 
 
-def _members(file: IO[bytes], path: FilePath, keys: set[str] | None) -> dict[str, np.ndarray]:
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    readers = {1: npy.read_array_header_1_0} | dict.fromkeys((2, 3), npy.read_array_header_2_0)
+    major, minor = npy.read_magic(file)
+    shape, is_fortran, dtype = readers[major](file)
+    if minor or dtype.hasobject or min(shape, default=0) < 0:
+        raise ValueError("no plain array")
+    return shape, is_fortran, dtype
+
+
+def _require_end(file: IO[bytes]) -> None:
+    if file.read(1):
+        raise _DamageError("more bytes follow its array, so it is damaged, or holds several")
+
+
+@contextlib.contextmanager
+def _archive(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
     with zipfile.ZipFile(file) as archive:
         _check_directory(file, archive)
-        check_size(path, sum(entry.file_size for entry in archive.infolist()))
-        arrays = {}
-        for entry in archive.infolist():
-            name = entry.filename.removesuffix(".npy")
-            try:
-                with archive.open(entry) as member:
-                    if (keys is None or name in keys) and _is_array(member):
-                        arrays[name] = _array(member)
-                    while member.read(_CHUNK_BYTES):  # zipfile compares the CRC at the end
-                        pass
-            except (zipfile.BadZipFile, _DamageError):
-                raise _DamageError(f"its member {name!r} is damaged") from None
+        yield archive
+
+
+def _members(
+    archive: zipfile.ZipFile, keys: set[str] | None, read: Callable[[IO[bytes], str], _Found]
+) -> dict[str, _Found]:
+    arrays = {}
+    for entry in archive.infolist():
+        name = entry.filename.removesuffix(".npy")
+        try:
+            with archive.open(entry) as member:
+                if (keys is None or name in keys) and _is_array(member):
+                    arrays[name] = read(member, entry.filename)
+                while member.read(_CHUNK_BYTES):  # zipfile compares the CRC at the end
+                    pass
+        except (zipfile.BadZipFile, _DamageError):
+            raise _DamageError(f"its member {name!r} is damaged") from None
     return arrays
 
 

@@ -107,6 +107,6 @@ def noting_use(model: Model, log: Path | None) -> Model:
     return model
 
 
-def note_unused(log: Path, used: bytes) -> None:
+def note_unused(log: Path, used: bytes | bool) -> None:
     if not used:
         print(f"note: {log} has no schedule for these layers, device and config", file=sys.stderr)

@@ -20,13 +20,14 @@ from accel.cli._common import (
     progress_bar,
     shortened,
 )
+from accel.cli._costs import ClockOption, EnergyOption, HostOption, print_estimates, rounded
 from accel.cli._devices import RtlDirOption, VcdOption, chosen_device
 from accel.cli._programs import protect
 from accel.cli._views import ReportOption, TraceOption, save_views
 from accel.registry import GPUS
 
 if TYPE_CHECKING:
-    from accel.graph import Run
+    from accel.graph import Costs, Run
     from accel.samples import Evaluation, Samples
 
 
@@ -58,6 +59,9 @@ def run(
     ] = None,
     config: ConfigOption = None,
     log: LogOption = None,
+    clock: ClockOption = None,
+    host: HostOption = None,
+    energy: EnergyOption = None,
     resize: _models.ResizeOption = None,
     scale: _models.ScaleOption = None,
     mean: _models.MeanOption = None,
@@ -68,39 +72,39 @@ def run(
     trace: TraceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Compile a model, run each sample, and show the cycles of each layer."""
+    """Compile a model, run each sample, and show each layer's cycles, latency and energy."""
     from accel.errors import DeviceError
     from accel.graph import (
-        compare,
+        Assumptions,
         compile_graph,
+        costs_of,
         imported,
         is_compiled,
         open_importer,
+        plan_of,
         spared_by_gen2,
     )
     from accel.samples import Preparation, evaluate, read_samples
     from accel_plumbing import write_arrays
 
-    for source in (model, config, log, against, *files):
+    for source in (model, config, log, against, host, energy, *files):
         protect(source, output, vcd, page, trace)
-    how = Preparation(resize, scale, mean, std)
+    how, assumed = Preparation(resize, scale, mean, std), Assumptions.of(clock, host, energy)
     place = chosen_device(device or "sim", vcd, rtl_dir) if device or vcd or rtl_dir else None
     if is_compiled(model):
         compiled = _models.open_model(model, place, config, log=log)
         samples = read_samples(files, list(compiled.inputs), lambda: compiled.inputs, how)
     else:
         samples = _models.samples_for(importer := open_importer(model), files, how)
-        graph = imported(importer, [x.shape for x in samples.arrays], are_samples=True)
+        graph = imported(importer, samples.shapes, are_samples=True)
         compiled = _models.noting_use(compile_graph(graph, place or "sim", config, log=log), log)
     if trace and not compiled.programs:
         raise DeviceError("--trace shows the accelerator's instructions, and no layer runs there")
     with progress_bar() as show:
-        result = evaluate(compiled, samples, limit, check, functools.partial(show, "samples"))
-    accuracy = None
-    if against:
-        accuracy = compare(
-            compiled, against, *(x[: limit and result.count] for x in samples.arrays)
-        )
+        progress = functools.partial(show, "samples")
+        result = evaluate(compiled, samples, limit, check, progress, against, in_turn=bool(vcd))
+    accuracy, on_gpu = result.accuracy, _uses_gpu(result.last)
+    costs = None if on_gpu else costs_of(plan_of(compiled), compiled.config, assumed)
     if output:
         write_arrays(output, result.outputs)
     save_views(result.last, model, page, trace, accuracy)
@@ -108,7 +112,12 @@ def run(
     summary = _summary(result, samples) | (
         {"against": _models.as_json(accuracy)} if accuracy else {}
     )
-    (_print_json if as_json else _print_text)(result.last, summary)
+    if as_json:
+        _print_json(result.last, costs, summary | {"assumed": costs and assumed.to_dict()})
+    else:
+        _print_text(result.last, costs, summary)
+        if costs:
+            print_estimates(costs, assumed)
     if not as_json and (spared := spared_by_gen2(compiled)):
         print(
             f"With --config gen2, the host would run {spared:,} kernel{'s' * (spared > 1)} fewer."
@@ -130,19 +139,30 @@ def _summary(result: Evaluation, samples: Samples) -> dict[str, Any]:
     return summary
 
 
-def _print_json(result: Run, summary: dict[str, Any]) -> None:
+def _uses_gpu(result: Run) -> bool:
+    return any(layer.device in GPUS for layer in result.layers)
+
+
+def _print_json(result: Run, costs: Costs | None, summary: dict[str, Any]) -> None:
     layers = [
         {**dataclasses.asdict(layer), "utilization": result.utilization_of(layer)}
         for layer in result.layers
     ]
+    for row, own in zip(layers, costs.layers if costs else (), strict=False):
+        row |= own.to_dict()
     for row in layers if "against" in summary else ():
         row["error"] = summary["against"]["layers"].get(row["name"])
-    totals = {"cycles": result.cycles, "macs": result.macs, "utilization": result.utilization}
+    totals: dict[str, Any] = {
+        "cycles": result.cycles,
+        "macs": result.macs,
+        "utilization": result.utilization,
+    }
+    totals |= costs.to_dict() if costs else {"array_busy": 0.0, "latency": None, "energy": None}
     split = {"programs": len(result.programs), "host": dataclasses.asdict(result.host)}
     print_json({**totals, **split, **summary, "layers": layers})
 
 
-def _print_text(result: Run, summary: dict[str, Any]) -> None:
+def _print_text(result: Run, costs: Costs | None, summary: dict[str, Any]) -> None:
     def percent(share: float) -> str:
         return f"{share:.1%}" if share else ""
 
@@ -168,9 +188,15 @@ def _print_text(result: Run, summary: dict[str, Any]) -> None:
         for row, layer in zip(rows, result.layers, strict=True):
             error = summary["against"]["layers"].get(layer.name)
             row.append("" if error is None else f"{error:.1%}")
-    rows.append(
-        ["total", "", "", "", result.macs, result.cycles or "", percent(result.utilization)]
-    )
+    total: list[object] = ["total", "", "", "", result.macs, result.cycles or ""]
+    rows.append([*total, percent(result.utilization)] + [""] * (len(headers) - len(total) - 1))
+    if costs:
+        headers += ["est. latency", "est. energy"]
+        headers.insert(beside := headers.index("utilisation") + 1, "array busy")
+        for row, own in zip(rows, [*costs.layers, costs], strict=True):
+            seconds, joules = own.latency.total_s, own.energy.total_j
+            row.insert(beside, percent(own.array_busy))
+            row += [rounded(seconds, "s") * bool(seconds), rounded(joules, "J") * bool(joules)]
     print_table(headers, rows, text_columns=4)
 
     count = summary["samples"]
@@ -182,8 +208,7 @@ def _print_text(result: Run, summary: dict[str, Any]) -> None:
     if "against" in summary:
         _models.print_deviations(summary["against"])
     if "ok" in summary:
-        on_gpu = any(layer.device in GPUS for layer in result.layers)
-        same = f"Identical to the CPU{', but for the rounding of floats' * on_gpu}."
+        same = f"Identical to the CPU{', but for the rounding of floats' * _uses_gpu(result)}."
         print(same if summary["ok"] else f"MISMATCH with the CPU in {summary['mismatch']}")
     if count := len(result.programs):
         host = result.host

@@ -116,9 +116,18 @@ def kernels_for(graph: Graph, config: Config | None = None) -> Kernels:
 
 def plan_for(graph: Graph, config: Config) -> Plan:
     """The plan on the accelerator, with default schedules. No kernel of the host's is built."""
+    return tuned_plan(graph, config, Log())[0]
+
+
+def tuned_plan(graph: Graph, config: Config, log: Log) -> tuple[Plan, bool]:
+    """As `plan_for`, with the schedules of a `log`. It also says whether that has any."""
     kernels = kernels_for(graph, config)
-    layers = place(kernels, targets.create("vta", config))
-    return planned(link(layers, kernels.outputs.values()), kernels.inputs, kernels.outputs)
+    layers, records = Regrouping(kernels, targets.create("vta", config)).placed(log)
+    outputs = kernels.outputs.values()
+    layers, schedules = retuned(layers, outputs, log) if any(log) else (layers, b"")
+    return planned(link(layers, outputs), kernels.inputs, kernels.outputs), bool(
+        records + schedules
+    )
 
 
 def spared_by_gen2(model: Model) -> int:

@@ -22,15 +22,21 @@ def split_passes(graph: Graph, inputs: Sequence[ArrayLike]) -> tuple[list[list[n
         _checked(f"the input {name!r}", value, x, graph)
         for (name, value), x in zip(graph.inputs.items(), inputs, strict=True)
     ]
+    _, samples = count_passes(graph, [x.shape for x in arrays])
     passes = [_cut(x, value.shape) for x, value in zip(arrays, graph.inputs.values(), strict=True)]
-    counts = [
-        len(x) if graph.samples == "free" else len(own)
-        for x, own in zip(arrays, passes, strict=True)
-    ]
-    if len(set(counts)) > 1:
-        raise ModelError(f"the inputs differ in their number of samples: {counts}")
-    samples = len(np.atleast_1d(arrays[0])) if arrays else 1
     return [list(sample) for sample in zip(*passes, strict=True)] or [[]], samples
+
+
+def count_passes(graph: Graph, shapes: Sequence[tuple[int, ...]]) -> tuple[int, int]:
+    """How many passes and how many samples there are in inputs of these shapes."""
+    rows, passes = [], []
+    for (name, value), shape in zip(graph.inputs.items(), shapes, strict=True):
+        check_shape(f"the input {name!r}", value.type, shape, graph.samples)
+        rows.append(shape[0] if shape and len(shape) >= len(value.shape) else 1)
+        passes.append(1 if shape == value.shape else -(-rows[-1] // (value.shape or (1,))[0]))
+    if len(set(counts := rows if graph.samples == "free" else passes)) > 1:
+        raise ModelError(f"the inputs differ in their number of samples: {counts}")
+    return (passes[0], rows[0]) if shapes else (1, 1)
 
 
 def _cut(array: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """Pictures as a model's input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,26 @@ class Preparation:
     scale: float | None = None
     mean: str | None = None
     std: str | None = None
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """The samples for an input of the type `tensor`. Each is decoded when it is asked for."""
+
+    paths: Sequence[Path]
+    tensor: TensorType
+    how: Preparation
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.paths), *self.tensor.shape[1:]
+
+    def whole(self) -> np.ndarray:
+        return read_images(self.paths, self.tensor, self.how)
+
+    def parts(self, rows: int) -> Iterator[np.ndarray]:
+        for start in range(0, len(self.paths), rows):
+            yield read_images(self.paths[start : start + rows], self.tensor, self.how)
 
 
 def is_image(path: Path) -> bool:
