@@ -107,7 +107,8 @@ def run(
     costs = None if on_gpu else costs_of(plan_of(compiled), compiled.config, assumed)
     if output:
         write_arrays(output, result.outputs)
-    save_views(result.last, model, page, trace, accuracy)
+    basis = {"clock": assumed.clock_hz, "host": assumed.host, "energy": assumed.energy}
+    save_views(result.last, model, page, trace, accuracy=accuracy, **basis)
 
     summary = _summary(result, samples) | (
         {"against": _models.as_json(accuracy)} if accuracy else {}

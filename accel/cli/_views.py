@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
     import isa
-    from accel.graph import Accuracy, Run
+    from accel.graph import Run
 
 ReportOption = Annotated[
     Path | None,
@@ -25,8 +25,9 @@ def save_views(
     source: Path,
     page: Path | None,
     trace: Path | None,
-    accuracy: Accuracy | None = None,
+    **options: Any,
 ) -> None:
+    """`options` are those of `save_report`."""
     import isa
     import sim
 
@@ -35,4 +36,4 @@ def save_views(
     if page:
         from accel.report import save_report
 
-        save_report(subject, page, source.name, accuracy=accuracy)
+        save_report(subject, page, source.name, **options)

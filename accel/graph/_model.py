@@ -236,8 +236,8 @@ def graph_of(subject: Model | Run) -> Graph:
     return (subject._model if isinstance(subject, Run) else subject)._graph
 
 
-def plan_of(model: Model) -> Plan:
-    return model._plan
+def plan_of(subject: Model | Run) -> Plan:
+    return (subject._model if isinstance(subject, Run) else subject)._plan
 
 
 def model_log(subject: Model | Run) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from accel.graph import Layer
-from accel.report._rows import Row
+from accel.report._rows import Row, is_absorbed
 from accel.report._what_if import Outcome, Trials
 
 _WASTEFUL = 0.6  # of the array's multiplications are the layer's own, or fewer
@@ -67,6 +67,9 @@ class Advisor:
         if not savings and self._is_program:
             return f"no change that was tried would help, but {_UNTRIED[row.bound]}"
         if not savings:
+            unlike = (each for each, cycles in self._others if group not in cycles)
+            if other := next(filter(self._trials.helps, unlike), None):
+                return f"{other.change} fuses it differently, so only the whole can be compared"
             return "no change that was tried would help"
         saving, outcome = max(savings, key=lambda each: (self._trials.helps(each[1]), each[0]))
         remedy = f"{outcome.change} would save {saving:.0%}"
@@ -84,7 +87,7 @@ def _cycles_by_group(layers: Sequence[Layer]) -> dict[Group, int]:
     """A layer's cycles can be compared only where the same layers are fused into it."""
     groups: list[list[Layer]] = []
     for layer in layers:
-        if layer.strategy == "fused":
+        if is_absorbed(layer):
             groups[-1].append(layer)
         else:
             groups.append([layer])

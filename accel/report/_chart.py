@@ -40,7 +40,7 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class Scale:
-    """From values to places between `start` and `end`. A count of zero lies where a half would."""
+    """From values to places between `start` and `end`. Zero lies at half the least other value."""
 
     label: str
     low: float
@@ -53,11 +53,12 @@ class Scale:
     def covering(
         label: str, values: Sequence[float], start: float, end: float, unit: str = ""
     ) -> "Scale":
-        shown = [value or 0.5 for value in values]
-        return Scale(label, min(shown) / _MARGIN, max(shown) * _MARGIN, start, end, unit)
+        least = min(filter(None, values), default=1)
+        low = least / 2 if 0 in values else least
+        return Scale(label, low / _MARGIN, max(least, *values) * _MARGIN, start, end, unit)
 
     def __call__(self, value: float) -> float:
-        share = math.log((value or 0.5) / self.low) / math.log(self.high / self.low)
+        share = math.log((value or self.low * _MARGIN) / self.low) / math.log(self.high / self.low)
         return round(self.start + share * (self.end - self.start), 1)
 
     @property
@@ -101,12 +102,12 @@ def spread(
 ) -> list[Dot]:
     """Move each dot whose middle a larger or earlier one would hide, to the nearest free place.
 
-    None is moved above the `ceiling`, which gives a y for each x. They come back in the order of
-    drawing, so that those that found no place lie beneath the rest.
+    None is moved up through the `ceiling`, which gives a y for each x. They come back in the order
+    of drawing, so that those that found no place lie beneath the rest.
     """
     ys, xs = np.ogrid[: frame.height, : frame.width]
     allowed = (frame.left <= xs) & (xs <= frame.right) & (frame.top <= ys) & (ys <= frame.bottom)
-    allowed &= ys >= ceiling(xs)
+    below = allowed & (ys >= ceiling(xs))
     free = np.ones_like(allowed)
 
     def around(x: float, y: float, reach: float) -> tuple[tuple[slice, slice], np.ndarray]:
@@ -118,7 +119,8 @@ def spread(
     for dot in sorted(dots, key=lambda dot: -dot.radius):
         if not free[round(dot.y), round(dot.x)]:
             area, distances = around(dot.x, dot.y, dot.reach)
-            distances[~(free[area] & allowed[area])] = np.inf
+            open_to_it = allowed if dot.y < ceiling(np.array(dot.x)) - 1 else below
+            distances[~(free[area] & open_to_it[area])] = np.inf
             if distances.min() > dot.reach:
                 hidden.append(dot)
                 continue

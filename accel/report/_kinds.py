@@ -1,4 +1,4 @@
-"""Where a model's cycles go, by kind of layer."""
+"""Where a model's cycles and its host's time go, by kind of layer."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -23,6 +23,11 @@ class Kind:
         return sum(row.layer.macs for row in self.rows)
 
     @property
+    def array_busy(self) -> float:
+        own = (row.costs for row in self.rows if row.costs)
+        return sum(costs.array_busy * costs.cycles for costs in own) / self.cycles
+
+    @property
     def spent(self) -> Counter[str]:
         total = Counter[str]()
         for row in self.rows:
@@ -37,3 +42,13 @@ def by_kind(rows: Sequence[Row]) -> list[Kind]:
         if row.layer.cycles:
             own[row.kind].append(row)
     return sorted(map(Kind, own, own.values()), key=lambda kind: -kind.cycles)
+
+
+def host_seconds(rows: Sequence[Row]) -> list[tuple[str, float]]:
+    """The estimate of the host's time for each kind of its steps, the longest first."""
+    seconds: dict[str, float] = defaultdict(float)
+    for row in rows:
+        if row.costs and row.costs.latency.host_s:
+            kind = row.kind if row.layer.device == "cpu" else "launching Programs"
+            seconds["changes of layout" if kind == "layout" else kind] += row.costs.latency.host_s
+    return sorted(seconds.items(), key=lambda item: -item[1])

@@ -6,25 +6,41 @@ from typing import Any
 
 import isa
 import sim
-from accel.graph import Layer, Run, graph_of, model_log
+from accel.errors import DeviceError
+from accel.graph import Accuracy, Assumptions, Layer, Run, costs_of, graph_of, model_log, plan_of
+from accel.graph.costs import EnergyTable, Host
 from accel.graph.plan import utilization
 from accel.report._activity import Activity, activities
 from accel.report._advice import Advisor
-from accel.report._kinds import by_kind
+from accel.report._kinds import by_kind, host_seconds
 from accel.report._roofline import peaks, roofline
 from accel.report._rows import Row, kinds_of, rows_of
 from accel.report._templates import template
 from accel.report._timeline import timeline
 from accel.report._what_if import NEGLIGIBLE, Outcome, Trials, recompiled, retimed
 from accel_plumbing import FilePath, write_atomically
+from sim.internal import ARRAY_STEPS
 
 MAX_INSTRUCTIONS = 1_000_000
 
 
-def save_report(subject: Run | isa.Program, path: FilePath, title: str = "") -> None:
-    """Write one HTML page, which needs no network, about a model's run or a Program."""
-    is_program = isinstance(subject, isa.Program)
-    programs = _timed_programs(subject)
+def save_report(
+    subject: Run | isa.Program,
+    path: FilePath,
+    title: str = "",
+    *,
+    accuracy: Accuracy | None = None,
+    clock: str | float | None = None,
+    host: Host | FilePath | None = None,
+    energy: EnergyTable | FilePath | None = None,
+) -> None:
+    """Write one HTML page, which needs no network, about a model's run or a Program.
+
+    With the `accuracy` that `accel.compare` gives, it has each layer's error too. A model's
+    latency and energy are estimated from `clock`, `host` and `energy`, as in `Model.costs`.
+    """
+    is_program, config = isinstance(subject, isa.Program), subject.config
+    programs, assumed = _timed_programs(subject), Assumptions.of(clock, host, energy)
     count = sum(len(program.insns) for program in programs)
     if count > MAX_INSTRUCTIONS:
         raise isa.Error(f"a report shows at most {MAX_INSTRUCTIONS:,} instructions, not {count:,}")
@@ -34,29 +50,25 @@ def save_report(subject: Run | isa.Program, path: FilePath, title: str = "") -> 
     for program in programs:
         found |= activities(program, cycles)
         cycles += sim.timing(program).cycles
-    config, kinds = subject.config, {}
     if isinstance(subject, isa.Program):
         layers = [Layer(n, "", "sim", each.issued_macs, each.cycles) for n, each in found.items()]
-        trials = retimed(subject)
+        trials, rows = retimed(subject), rows_of(layers, found, {})
     else:
-        layers, graph = subject.layers, graph_of(subject)
-        trials = Trials(Outcome("", config, layers))
-        if programs:
-            kinds = kinds_of(graph, config)
-            trials = recompiled(graph, trials.now, programs, bool(model_log(subject)))
-    rows = rows_of(layers, found, kinds)
+        layers, trials = subject.layers, _trials(subject, assumed)
+        kinds = kinds_of(graph_of(subject), config)
+        rows = rows_of(layers, found, kinds, trials.now.costs)
     advice = list(map(Advisor(trials, is_program), rows))
+    steps = sum(own[kind].sum() for own in map(sim.activity, programs) for kind in ARRAY_STEPS)
     totals = {
         "cycles": cycles,
         "macs": sum(layer.macs for layer in layers),
         "utilization": utilization(layers, config),
+        "array_busy": int(steps) / (cycles or 1),
         "instructions": count,
         "read": sum(each.read for each in found.values()),
         "written": sum(each.written for each in found.values()),
     }
-    timed = [
-        _for_timeline(*each) for each in zip(rows, advice, strict=True) if each[0].layer.cycles
-    ]
+    timed = [_for_timeline(row, advice[row.number - 1]) for row in rows if row.layer.cycles]
     page = template(__package__, "report.html.j2").render(
         title=title or ("Program" if is_program else "Model"),
         is_program=is_program,
@@ -64,16 +76,31 @@ def save_report(subject: Run | isa.Program, path: FilePath, title: str = "") -> 
         totals=totals,
         rows=rows,
         advice=advice,
+        accuracy=accuracy,
         utilization=lambda rows: utilization([row.layer for row in rows], config),
         kinds=[] if is_program else by_kind(rows),
         trials=trials,
         negligible=NEGLIGIBLE,
+        costs=trials.now.costs,
+        assumed=assumed,
+        host_seconds=host_seconds(rows),
         roofline=roofline(rows, peaks(programs, config), config.bus_bytes),
         modules=_modules(programs, cycles),
         data={"cycles": cycles, "layers": timed, "bus": config.bus_bytes} | timeline(programs),
     )
     with write_atomically(path) as file:
         file.write(page.encode(errors="replace"))
+
+
+def _trials(run: Run, assumed: Assumptions) -> Trials:
+    try:
+        costs = costs_of(plan_of(run), run.config, assumed)
+    except DeviceError:  # A GPU has no estimates.
+        costs = None
+    now = Outcome("", run.config, run.layers, costs)
+    if not run.cycles:
+        return Trials(now)
+    return recompiled(graph_of(run), now, run.programs, assumed, bool(model_log(run)))
 
 
 def _timed_programs(subject: Run | isa.Program) -> list[isa.Program]:

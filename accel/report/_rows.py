@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from accel.graph import Graph, Layer, kernels_for
+from accel.graph import Costs, Graph, Layer, kernels_for
+from accel.graph.plan import CHAINED
 from accel.report._activity import Activity
 from isa import Config
 
@@ -15,13 +16,14 @@ _MOST_PARTS = 3
 
 @dataclass(frozen=True)
 class Row:
-    """`short` tells it from the others. `head` is the row that it is fused into, if it is."""
+    """`short` tells it from the others. `head` is the row that does its work, if another does."""
 
     number: int
     layer: Layer
     short: str
     kind: str
     activity: Activity | None
+    costs: Costs | None
     head: "Row | None"
 
     @property
@@ -40,15 +42,24 @@ class Row:
 
 
 def rows_of(
-    layers: Sequence[Layer], activities: Mapping[str, Activity], kinds: Mapping[str, str]
+    layers: Sequence[Layer],
+    activities: Mapping[str, Activity],
+    kinds: Mapping[str, str],
+    costs: Costs | None = None,
 ) -> list[Row]:
     rows: list[Row] = []
     shorts = short_names([each.name for each in layers if each.op != "layout"])
     for number, layer in enumerate(layers, 1):
-        head = (rows[-1].head or rows[-1]) if layer.strategy == "fused" else None
+        head = (rows[-1].head or rows[-1]) if is_absorbed(layer) else None
         short, kind = shorts.get(layer.name, layer.op), kinds.get(layer.name, layer.op)
-        rows.append(Row(number, layer, short or "program", kind, activities.get(layer.name), head))
+        figures = activities.get(layer.name), costs.layers[number - 1] if costs else None
+        rows.append(Row(number, layer, short or "program", kind, *figures, head))
     return rows
+
+
+def is_absorbed(layer: Layer) -> bool:
+    """Whether its work counts towards the row before, as an activation's does in a chain."""
+    return layer.strategy == "fused" or (layer.strategy == CHAINED and not layer.cycles)
 
 
 def kinds_of(graph: Graph, config: Config) -> dict[str, str]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sim
-from accel.graph import Graph, Layer, plan_for
+import sim.rtl
+from accel.graph import Assumptions, Costs, Graph, Layer, costs_of, plan_for
 from accel.graph.plan import Segment
 from isa import PRESETS, Config, ConfigError, Error, Extension, Program
 from sim.internal import cycles_by_layer
@@ -33,6 +34,15 @@ class Outcome:
     change: str
     config: Config
     layers: Sequence[Layer]
+    costs: Costs | None = None
+
+    @property
+    def luts(self) -> int | None:
+        """An estimate, where the config has Verilog."""
+        try:
+            return sim.rtl.estimate(self.config).luts
+        except Error:
+            return None
 
     @property
     def cycles(self) -> int:
@@ -93,7 +103,9 @@ def retimed(program: Program) -> Trials:
     return Trials(outcome("", program.config), [outcome(*each) for each in changes])
 
 
-def recompiled(graph: Graph, now: Outcome, programs: Sequence[Program], is_tuned: bool) -> Trials:
+def recompiled(
+    graph: Graph, now: Outcome, programs: Sequence[Program], assumed: Assumptions, is_tuned: bool
+) -> Trials:
     """With default schedules, since a tuning log's are for one config alone."""
     trials, of_speed = Trials(now), _of_speed(now.config)
     changes = of_speed | _of_shape(now.config)
@@ -104,21 +116,21 @@ def recompiled(graph: Graph, now: Outcome, programs: Sequence[Program], is_tuned
             trials.left_out.append(change)
             continue
         try:
-            trials.outcomes.append(_compiled(change, graph, config))
+            trials.outcomes.append(_compiled(change, graph, config, assumed))
         except Error as error:
             trials.failed[change] = str(error)
     return trials
 
 
-def _compiled(change: str, graph: Graph, config: Config) -> Outcome:
-    layers: list[Layer] = []
-    for step in plan_for(graph, config).steps:
+def _compiled(change: str, graph: Graph, config: Config, assumed: Assumptions) -> Outcome:
+    plan, layers = plan_for(graph, config), list[Layer]()
+    for step in plan.steps:
         layers += (
             step.timed(sim.timing(step.program), "sim")
             if isinstance(step, Segment)
             else step.layers
         )
-    return Outcome(change, config, layers)
+    return Outcome(change, config, layers, costs_of(plan, config, assumed))
 
 
 def _cycles_on(config: Config, programs: Sequence[Program]) -> int:

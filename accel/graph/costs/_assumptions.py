@@ -22,8 +22,8 @@ class Assumptions:
     @staticmethod
     def of(
         clock: str | float | None = None,
-        host: FilePath | None = None,
-        energy: FilePath | None = None,
+        host: Host | FilePath | None = None,
+        energy: EnergyTable | FilePath | None = None,
     ) -> "Assumptions":
         """From what `--clock`, `--host` and `--energy` take. Each has a default."""
         return Assumptions(

@@ -296,4 +296,6 @@ def test_a_stall_leads_to_the_instruction_that_gives_its_token(browser, tmp_path
         page.keyboard.press("p")
         page.keyboard.press("w")
         assert details.inner_text().startswith("instruction 1: LOAD INP")
-        assert re.search(r"picture\+8 sram_base=16.*x_size=900.* push=compute", details.inner_text())
+        assert re.search(
+            r"picture\+8 sram_base=16.*x_size=900.* push=compute", details.inner_text()
+        )

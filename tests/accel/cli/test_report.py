@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 import onnx
 import pytest
-from browser import column, numbers, open_page, total, view
+from browser import column, numbers, open_page, total, values, view
 from support import ROOT, shared
 
 import accel as sdk
@@ -40,6 +40,24 @@ def test_resnet18_has_the_totals_of_the_json_in_a_small_file(accel):
         assert view(page)[1] - view(page)[0] in numbers(page, "layers", "cycles")
 
 
+def assert_has_the_estimates(page, printed):
+    for key, figure, table in (
+        ("latency", "total_s", "latencies"),
+        ("energy", "total_j", "energies"),
+    ):
+        assert total(page, key) == printed[key][figure]
+        assert sum(values(page, table, "estimated")) == pytest.approx(printed[key][figure])
+        by_layer = [layer[key][figure] for layer in printed["layers"]]
+        assert values(page, "layers", f"estimated {key}") == by_layer
+    assert values(page, "layers", "array busy") == [row["array_busy"] for row in printed["layers"]]
+    assert f"{printed['activity']['dram_read_bytes']:,}\xa0bytes" in page.inner_text("#energies")
+    assert "250 MHz, the host cortex-a53" in page.inner_text("#assumed")
+    with_units = page.locator("td, dd").filter(has_text=re.compile(r"\d [mµnp]?[sJ]$"))
+    assert set(with_units.evaluate_all("all => all.map((e) => getComputedStyle(e).fontStyle)")) == {
+        "italic"
+    }
+
+
 def outcomes(page):
     """For each change of hardware, the config behind its link, and the cycles that it states."""
     names = page.locator("#changes .change > span").all_text_contents()
@@ -63,12 +81,15 @@ def test_every_figure_and_saving_is_what_the_command_gives(accel, model, config)
 
     def run(*options):
         given = [path, "--input", path.with_suffix(".npz"), "--limit", 1, "--json"]
+        given += ["--clock", "250MHz", "--host", "cortex-a53"]
         return json.loads(accel("run", *given, "--config", *options)[0])
 
     now = run(config, "--report", "r.html")
     with open_page(Path("r.html")) as page:
-        for key in ("cycles", "macs", "utilization"):
+        for key in ("cycles", "macs", "utilization", "array_busy"):
             assert total(page, key) == now[key]
+        assert_has_the_estimates(page, now)
+        slower = values(page, "changes", "estimated latency")
         assert column(page, "layers", "layer") == [layer["name"] for layer in now["layers"]]
         assert numbers(page, "layers", "MACs") == [layer["macs"] for layer in now["layers"]]
         assert numbers(page, "layers", "cycles") == [layer["cycles"] for layer in now["layers"]]
@@ -84,6 +105,8 @@ def test_every_figure_and_saving_is_what_the_command_gives(accel, model, config)
         then[change] = run("other.json")
         assert then[change]["cycles"] == cycles
         assert difference.replace("−", "-") in (f"{cycles / now['cycles'] - 1:+.1%}", "none")
+    latencies = [each["latency"]["total_s"] / now["latency"]["total_s"] for each in then.values()]
+    assert np.add(slower, 1) == pytest.approx(latencies)
     best = min(then, key=lambda change: then[change]["cycles"])
     assert f"{best} saves the most: {1 - then[best]['cycles'] / now['cycles']:.0%}" in verdict
 
