@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from accel.cli._common import progress_bar
 
 if TYPE_CHECKING:
     import isa
@@ -36,4 +39,6 @@ def save_views(
     if page:
         from accel.report import save_report
 
-        save_report(subject, page, source.name, **options)
+        with progress_bar() as show:
+            progress = functools.partial(show, "changes of hardware")
+            save_report(subject, page, source.name, progress=progress, **options)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from accel.graph import Layer
 from accel.report._rows import Row, is_absorbed
-from accel.report._what_if import Outcome, Trials
+from accel.report._what_if import NEGLIGIBLE, Outcome, Trials
 
 _WASTEFUL = 0.6  # of the array's multiplications are the layer's own, or fewer
-_WORTH_SAYING = 0.02  # of a layer's cycles
 
 _BOUNDS = {
     "array": "The array bounds it, multiplying for {share:.0%} of its cycles",
@@ -62,7 +61,7 @@ class Advisor:
             (saving, outcome)
             for outcome, cycles in self._others
             if group in cycles and outcome.config != self._trials.now.config
-            if (saving := 1 - cycles[group] / row.layer.cycles) >= _WORTH_SAYING
+            if (saving := 1 - cycles[group] / row.layer.cycles) >= NEGLIGIBLE
         ]
         if not savings and self._is_program:
             return f"no change that was tried would help, but {_UNTRIED[row.bound]}"

@@ -1,13 +1,13 @@
 """Gathering a run's figures, and filling the page with them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import isa
 import sim
 from accel.errors import DeviceError
-from accel.graph import Accuracy, Assumptions, Layer, Run, costs_of, graph_of, model_log, plan_of
+from accel.graph import Accuracy, Assumptions, Layer, Run, costs_of, graph_of, plan_of
 from accel.graph.costs import EnergyTable, Host
 from accel.graph.plan import utilization
 from accel.report._activity import Activity, activities
@@ -33,11 +33,13 @@ def save_report(
     clock: str | float | None = None,
     host: Host | FilePath | None = None,
     energy: EnergyTable | FilePath | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> None:
     """Write one HTML page, which needs no network, about a model's run or a Program.
 
     With the `accuracy` that `accel.compare` gives, it has each layer's error too. A model's
     latency and energy are estimated from `clock`, `host` and `energy`, as in `Model.costs`.
+    It is compiled again for several changes of hardware, and `progress` is called before each.
     """
     is_program, config = isinstance(subject, isa.Program), subject.config
     programs, assumed = _timed_programs(subject), Assumptions.of(clock, host, energy)
@@ -54,7 +56,7 @@ def save_report(
         layers = [Layer(n, "", "sim", each.issued_macs, each.cycles) for n, each in found.items()]
         trials, rows = retimed(subject), rows_of(layers, found, {})
     else:
-        layers, trials = subject.layers, _trials(subject, assumed)
+        layers, trials = subject.layers, _trials(subject, assumed, progress)
         kinds = kinds_of(graph_of(subject), config)
         rows = rows_of(layers, found, kinds, trials.now.costs)
     advice = list(map(Advisor(trials, is_program), rows))
@@ -92,15 +94,13 @@ def save_report(
         file.write(page.encode(errors="replace"))
 
 
-def _trials(run: Run, assumed: Assumptions) -> Trials:
+def _trials(run: Run, assumed: Assumptions, progress: Callable[[int, int], None]) -> Trials:
     try:
         costs = costs_of(plan_of(run), run.config, assumed)
     except DeviceError:  # A GPU has no estimates.
         costs = None
     now = Outcome("", run.config, run.layers, costs)
-    if not run.cycles:
-        return Trials(now)
-    return recompiled(graph_of(run), now, run.programs, assumed, bool(model_log(run)))
+    return recompiled(run, now, assumed, progress) if run.cycles else Trials(now)
 
 
 def _timed_programs(subject: Run | isa.Program) -> list[isa.Program]:

@@ -3,20 +3,30 @@
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sim
 import sim.rtl
-from accel.graph import Assumptions, Costs, Graph, Layer, costs_of, plan_for
+from accel.graph import (
+    Assumptions,
+    Costs,
+    Graph,
+    Layer,
+    Run,
+    costs_of,
+    graph_of,
+    model_log,
+    plan_for,
+)
 from accel.graph.plan import Segment
 from isa import PRESETS, Config, ConfigError, Error, Extension, Program
 from sim.internal import cycles_by_layer
 
-LARGER_ARRAY = "doubling the array's side (LOG_BLOCK)"
-NEGLIGIBLE = 0.005  # of the cycles
+NEGLIGIBLE = 0.02  # of the cycles; a compile's other choices of tiles move them by as much
 
+_WIDER_BUS = "doubling the bus (LOG_BUS_WIDTH)"
 _PORT = (
     "bus_bytes",
     "read_latency",
@@ -104,19 +114,26 @@ def retimed(program: Program) -> Trials:
 
 
 def recompiled(
-    graph: Graph, now: Outcome, programs: Sequence[Program], assumed: Assumptions, is_tuned: bool
+    run: Run, now: Outcome, assumed: Assumptions, progress: Callable[[int, int], None]
 ) -> Trials:
     """With default schedules, since a tuning log's are for one config alone."""
-    trials, of_speed = Trials(now), _of_speed(now.config)
-    changes = of_speed | _of_shape(now.config)
-    if is_tuned:
+    trials, of_speed = Trials(now), _of_speed(run.config)
+    changes = of_speed | _of_shape(run.config)
+    if model_log(run):
         changes["the same hardware, without tuning"] = {}
-    for change, config in _legal(now.config, changes):
-        if change in of_speed and _cycles_on(config, programs) > (1 - NEGLIGIBLE) * now.cycles:
-            trials.left_out.append(change)
-            continue
+    configs = dict(_legal(run.config, changes))
+    # A wider bus changes the compiler's choices the most, so it is always worth a compile.
+    trials.left_out += (
+        change
+        for change, config in configs.items()
+        if change in of_speed.keys() - {_WIDER_BUS}
+        if _cycles_on(config, run.programs) > (1 - NEGLIGIBLE) * now.cycles
+    )
+    chosen = [change for change in configs if change not in trials.left_out]
+    for done, change in enumerate(chosen):
+        progress(done, len(chosen))
         try:
-            trials.outcomes.append(_compiled(change, graph, config, assumed))
+            trials.outcomes.append(_compiled(change, graph_of(run), configs[change], assumed))
         except Error as error:
             trials.failed[change] = str(error)
     return trials
@@ -140,7 +157,7 @@ def _cycles_on(config: Config, programs: Sequence[Program]) -> int:
 def _of_speed(config: Config) -> dict[str, dict[str, Any]]:
     """The changes under which the same instructions still run."""
     changes = {
-        "doubling the bus (LOG_BUS_WIDTH)": {"bus_bytes": 2 * config.bus_bytes},
+        _WIDER_BUS: {"bus_bytes": 2 * config.bus_bytes},
         "halving READ_LATENCY": {"read_latency": config.read_latency // 2},
         "doubling READS_IN_FLIGHT": {"reads_in_flight": 2 * config.reads_in_flight},
         "halving WRITE_LATENCY": {"write_latency": config.write_latency // 2},
@@ -162,7 +179,7 @@ def _of_shape(config: Config) -> dict[str, dict[str, Any]]:
         changes["adding the wide_store extension"] = {"extensions": with_it}
     if config.custom:  # Their authors' strategies may know only one array.
         return changes
-    changes[LARGER_ARRAY] = {"block": 2 * config.block}
+    changes["doubling the array's side (LOG_BLOCK)"] = {"block": 2 * config.block}
     if not config.extensions >= (second := PRESETS["gen2"]).extensions:
         port = {key: getattr(config, key) for key in _PORT}
         changes["the second generation (gen2)"] = vars(second) | port

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from browser import open_page
+from browser import column, open_page, values
 from cluster import Cluster
 from graphs import one_product, recorded
 from support import ROOT, unavailable
@@ -219,3 +219,27 @@ def test_a_size_of_an_extension_that_no_point_has_is_refused(explore):
     _, err = explore("line_length = [32, 64]", status=2)
     assert "line_length sizes the depthwise extension, which no point has" in err
     assert not Path("out").exists()
+
+
+def test_the_page_of_several_models_ranked_by_an_estimate(accel, done):
+    Path("space.toml").write_text('bus_bytes = [8, 16]\nextensions = ["all", "none"]')
+    options = ["--space", "space.toml", "--rank", "energy", "--clock", "50MHz", "-o", "out"]
+    accel("explore", DIGITS, done / NAME, *options)
+    rows = rows_in("out")
+    with open_page(Path("out/index.html"), width=800) as page:
+        assert "at 50 MHz" in page.inner_text("header")
+        listed = [rows[name] for name in column(page, "points", "point")]
+        own = next(key for key in listed[0] if key.startswith("cycles:"))
+        for heading, key in {
+            "estimated energy": "score",
+            "estimated latency": "estimated_latency_s",
+            "array busy": "array_busy",
+            f"{own.removeprefix('cycles:')}: cycles": own,
+        }.items():
+            assert values(page, "points", heading) == pytest.approx([float(r[key]) for r in listed])
+        least, most = (
+            pick(rows, key=lambda name: float(rows[name]["score"])) for pick in (min, max)
+        )
+        low, high = (page.locator(f"#luts [data-point={n}]").bounding_box() for n in (least, most))
+        assert low["y"] > high["y"]
+        assert "J" in page.text_content("#luts")

@@ -70,9 +70,9 @@ def outcomes(page):
 @pytest.mark.parametrize(
     ("model", "config"),
     [
-        ("mobilenetv1_vww_int8", "default"),
+        ("digits", "vta"),
         ("digits", "gen2_zynq7020"),
-        pytest.param("resnet8_int8", "vta", marks=pytest.mark.slow),
+        pytest.param("mobilenetv1_vww_int8", "default", marks=pytest.mark.slow),
         pytest.param("mobilenetv1_vww_int8", "gen2", marks=pytest.mark.slow),
     ],
 )
