@@ -1,4 +1,4 @@
-"""The size of a model's report, and the time to open it: python benchmarks/report.py MODEL.onnx"""
+"""A report's size, and the times to write and open it: python benchmarks/report.py MODEL CONFIG"""
 
 import shutil
 import sys
@@ -25,11 +25,16 @@ def seconds_to_open(browser: Browser, path: Path) -> float:
 
 
 def main() -> None:
-    model = accel.compile(sys.argv[1])
+    start = time.process_time()
+    model = accel.compile(sys.argv[1], config=sys.argv[2])
+    compiling = time.process_time() - start
     run = model.run(*(np.zeros(each.shape, each.container) for each in model.inputs.values()))
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         report, plain = Path(folder, "report.html"), Path(folder, "plain.html")
+        start = time.process_time()
         accel.save_report(run, report)
+        writing = time.process_time() - start
+        print(f"written in {writing:.1f} s of CPU: {writing / compiling:.1f} times the compile")
         plain.write_text("<p>One line.</p>")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         ours, least = (
