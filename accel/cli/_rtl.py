@@ -131,14 +131,14 @@ def rtl(
         facts = dataclasses.asdict(routed)
         report = facts | report | ({"routed_resources": facts["resources"]} if synth else {})
         if not as_json:
-            _print_routed(routed)
+            print_routed(routed)
     if as_json:
         print_json(report)
     if not report["ok"]:
         raise typer.Exit(FOUND_FAULT)
 
 
-def _print_routed(routed: "Routed") -> None:
+def print_routed(routed: "Routed") -> None:
     print(f"{routed.fmax_mhz:.1f} MHz on an {routed.part}\n")
     counts = [
         (n, routed.resources[kind], routed.available[kind]) for kind, n in _ECP5_CELLS.items()

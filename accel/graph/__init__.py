@@ -1,6 +1,6 @@
 """Whole networks: importing, passes, placing and running. Internal: users call `accel.compile`.
 
-From the bottom: `ir`, the importers, `passes`, `plan`, `costs`, `stored`, `quantizer`.
+From the bottom: `ir`, the importers, `passes`, `plan`, `costs`, `stored`, `exported`, `quantizer`.
 """
 
 from accel.graph._accuracy import Accuracy
@@ -19,13 +19,23 @@ from accel.graph._compile import (
 from accel.graph._importing import Importer, first_nan
 from accel.graph._inputs import count_passes, split_passes
 from accel.graph._layers import find_layer
-from accel.graph._model import Model, Run, batch_of, first_samples, graph_of, model_log, plan_of
+from accel.graph._model import (
+    Model,
+    Run,
+    batch_of,
+    first_samples,
+    graph_of,
+    model_log,
+    plan_of,
+    trimmed,
+)
 from accel.graph._printing import printed_stages
 from accel.graph._quantize import quantize
 from accel.graph._search import Tuned, TuningOptions, tune_kernel, tune_model
 from accel.graph._source import Source, imported, is_compiled, open_importer, read_source
 from accel.graph._tuning import retuned
 from accel.graph.costs import Assumptions, Costs, costs_of
+from accel.graph.exported import export
 from accel.graph.ir import Graph
 from accel.graph.plan import Layer
 
@@ -51,6 +61,7 @@ __all__ = [
     "compile_graph",
     "costs_of",
     "count_passes",
+    "export",
     "find_layer",
     "first_nan",
     "first_samples",
@@ -69,6 +80,7 @@ __all__ = [
     "retuned",
     "spared_by_gen2",
     "split_passes",
+    "trimmed",
     "tune_kernel",
     "tune_model",
     "tuned_plan",
