@@ -1,6 +1,7 @@
 """Whole networks: importing, passes, placing and running. Internal: users call `accel.compile`.
 
-From the bottom: `ir`, the importers, `passes`, `plan`, `costs`, `stored`, `exported`, `quantizer`.
+The subpackages, from the bottom: `ir`, the importers, `passes`, `plan`, `costs`, `stored`,
+`quantizer` and `exported`.
 """
 
 from accel.graph._accuracy import Accuracy
