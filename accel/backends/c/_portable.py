@@ -16,12 +16,14 @@ class Portable(Printer):
     """A function of a pointer to each array, and of `scratch_bytes` for its larger temporaries.
 
     The kernels of one file share their `functions`. That file must define `UNROLL(count)`.
+    `function` has the loops as they are printed, and `unrolled` the counters of those so marked.
     """
 
     def __init__(self, function: ir.Function, functions: Functions) -> None:
         super().__init__(functions)
         self.scratch_bytes, self._in_use, self._copies = 0, 0, 1
-        flat = _flattened(function)
+        self.function = flat = _flattened(function)
+        self.unrolled: set[ir.Var] = set()
         self.parameters = [
             f"{'const ' * (p not in flat.outputs)}{value_type(p.dtype)} *restrict {self.name(p)}"
             for p in flat.params
@@ -37,6 +39,7 @@ class Portable(Printer):
                 yield from self._block(["{", f"  {self._placed(stmt.buffer)}"], stmt.body)
             case ir.For() if self._unrolls(stmt):
                 self._copies *= stmt.extent
+                self.unrolled.add(stmt.var)
                 yield f"UNROLL({stmt.extent})"
                 yield from super()._statement(stmt)
             case _:

@@ -1,7 +1,6 @@
 """What one pass costs, in all and by layer."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import sim
 from accel.errors import DeviceError
 from accel.graph.costs._assumptions import Assumptions
-from accel.graph.costs._operations import host_operations
+from accel.graph.costs._operations import Operations, host_operations
 from accel.graph.plan import Layer, Plan, Segment
 from isa import Config
 from sim.internal import ARRAY_STEPS, COUNTS, layers_of
@@ -102,7 +101,7 @@ def costs_of(plan: Plan, config: Config, assumed: Assumptions) -> Costs:
     return dataclasses.replace(total, layers=[costs(*row) for row in rows])
 
 
-def _rows(plan: Plan) -> Iterator[tuple[Layer, dict[str, int], Counter[str]]]:
+def _rows(plan: Plan) -> Iterator[tuple[Layer, dict[str, int], Operations]]:
     """The host's work in a step counts towards the first of its layers."""
     for step, operations in zip(plan.steps, host_operations(plan), strict=True):
         if isinstance(step, Segment):
@@ -113,7 +112,7 @@ def _rows(plan: Plan) -> Iterator[tuple[Layer, dict[str, int], Counter[str]]]:
             if (device := layers[0].device) != "cpu":
                 raise DeviceError(f"latency and energy cannot be estimated for {device}")
         for number, (layer, own) in enumerate(zip(layers, counts, strict=True)):
-            yield layer, own, Counter() if number else operations
+            yield layer, own, {} if number else operations
 
 
 def _activity(segment: Segment) -> list[dict[str, int]]:

@@ -1,5 +1,6 @@
 """The processor beside the accelerator, as the cycles that each kind of work takes on it."""
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,8 +40,8 @@ class Host:
                 raise unknown("base", given, shipped("hosts"))
             return _host(str(source), shipped("hosts")[base], document)
 
-    def cycles_for(self, operations: Mapping[str, int]) -> float:
-        return sum(self.cycles[kind] * count for kind, count in operations.items())
+    def cycles_for(self, operations: Mapping[str, float]) -> float:
+        return math.fsum(self.cycles[kind] * count for kind, count in operations.items())
 
 
 def _known(name: str) -> str | None:

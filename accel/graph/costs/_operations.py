@@ -1,96 +1,193 @@
 """The work of each of the host's steps, in scalar operations by kind.
 
-It is counted on the step's loops, as a C compiler would leave them: what an inner loop does not
-change is done outside it, what recurs is done once, and an address that only strides is one add.
+It is counted on the loops that `accel export` prints, as a C compiler would leave them: what an
+inner loop does not change is done outside it, what recurs is done once, the counter of an unrolled
+loop is a constant, and an address that only strides takes one add.
 """
 
-from collections import Counter
-from collections.abc import Mapping
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from accel import backends, ir, te
-from accel import target as targets
-from accel.graph.plan import Chooser, Compute, Convert, Kernel, Plan, Segment, Step, conversion
+import numpy as np
 
-# Strategies choose by the processor, and an estimate must not depend on the machine that makes it.
-_PORTABLE = "llvm -mtriple=aarch64-linux-gnu"
-_FLOAT_OPERATIONS = {"*": "float_multiply", "/": "float_divide"}
-_CHEAP_FUNCTIONS = ("fabs", "floor", "ceil", "trunc", "rint", "nearbyint", "round")
+from accel import backends, ir
+from accel.backends.c import Functions, Portable
+from accel.graph.plan import PORTABLE_HOST, Chooser, Compute, Plan, Segment, Step, conversion
 
-Trips = Mapping[ir.Var, int]  # of each loop around a statement, how often its body runs in all
+_FLOAT_KINDS = {"+": "float_add", "-": "float_add", "*": "float_multiply", "/": "float_divide"}
+_UNARY_KINDS = {
+    "popcount": "popcount",
+    "fabs": "integer",
+    "sqrt": "float_divide",
+    **dict.fromkeys(("floor", "ceil", "trunc", "nearbyint", "round"), "float_round"),
+}
+_MOST_POINTS = 1 << 16  # at which a condition is tried
+_UNKNOWN_SHARE = 0.5  # of the times that a condition on data holds
 
-
-def host_operations(plan: Plan) -> list[Counter[str]]:
-    """For each step. A Program's are those of launching it."""
-    chooser = Chooser()
-    return [_of_step(step, chooser) for step in plan.steps]
-
-
-def _of_step(step: Step, chooser: Chooser) -> Counter[str]:
-    if isinstance(step, Segment):
-        return Counter(launch=1)
-    if isinstance(step, Compute):
-        return _of_kernel(step.placed.kernel, chooser)
-    try:
-        return _of_kernel(conversion(step), chooser)
-    except NotImplementedError:  # A plug-in's layout may have no loops, so it counts as a copy.
-        return _of_copy(step)
+Operations = dict[str, float]
 
 
-def _of_copy(step: Convert) -> Counter[str]:
-    return Counter(dict.fromkeys(("loop", "load", "store"), step.target.size))
+def host_operations(plan: Plan) -> list[Operations]:
+    """For each step. A Program's are those of launching it.
+
+    The first step also copies the caller's inputs, and the last its outputs.
+    """
+    chooser, counted = Chooser(PORTABLE_HOST), dict[int, Operations]()
+
+    def of_step(step: Step) -> Operations:
+        if isinstance(step, Segment):
+            return {"launch": 1}
+        try:
+            kernel = step.placed.kernel if isinstance(step, Compute) else conversion(step)
+            choice = chooser.on_host(kernel, "").choice
+        except NotImplementedError:  # A plug-in's layout may have no loops, so it counts as a copy.
+            size = (step.result if isinstance(step, Compute) else step.target).size
+            return dict.fromkeys(("loop", "load", "store"), size)
+        if id(choice) not in counted:
+            function = backends.lower(choice.schedule(), choice.implementation.args)
+            counted[id(choice)] = operations_in(function)
+        return counted[id(choice)]
+
+    steps = [Counter(of_step(step)) for step in plan.steps]
+    for end, buffers in zip(steps[:1] + steps[-1:], (plan.inputs, plan.outputs), strict=False):
+        end["copied_byte"] += sum(buffer.size for buffer in buffers.values())
+    return list(map(dict, steps))
 
 
-def _of_kernel(kernel: Kernel, chooser: Chooser) -> Counter[str]:
-    args = chooser.on(kernel, targets.create(_PORTABLE)).choice.implementation.args
-    counts = Counter[str]()
-    _count(backends.lower(te.create_schedule(args[-1].op), args).body, {}, counts, set())
-    return counts
+def operations_in(function: ir.Function) -> Operations:
+    """Of one call. A branch on data counts half of each side, and a loop of unknown length once."""
+    tally = _Tally(printed := Portable(function, Functions()))
+    tally.statement(printed.function.body, _Place({}, 1.0))
+    return {"call": 1, **tally.counts}
 
 
-def _count(node: ir.Node, trips: Trips, counts: Counter[str], seen: set[object]) -> None:
-    runs = max(trips.values(), default=1)
-    parts = node.children
-    match node:
-        case ir.For():
-            extent = node.extent if isinstance(node.extent, int) else 1
-            counts["loop"] += runs * extent * (extent > 1)
-            _count(node.body, {**trips, node.var: runs * extent}, counts, seen)
+class _Place(NamedTuple):
+    """The loops around some code, from the outside, and the share of their steps that reach it."""
+
+    extents: dict[ir.Var, int]
+    share: float
+
+    def where(self, condition: ir.Expr, holds: bool = True) -> "_Place":
+        share = math.prod(map(self._share_of, ir.conjuncts(condition)))
+        return self._replace(share=self.share * (share if holds else 1 - share))
+
+    def _share_of(self, condition: ir.Expr) -> float:
+        used = ir.variables(condition)
+        own = {var: extent for var, extent in self.extents.items() if var in used}
+        if ir.reads_memory(condition) or len(own) < len(used):
+            return _UNKNOWN_SHARE
+        points = ir.grid(own)
+        if math.prod(own.values()) > _MOST_POINTS:
+            rng = np.random.default_rng(0)
+            points = {var: rng.integers(n, size=_MOST_POINTS) for var, n in own.items()}
+        return float(np.mean(ir.evaluate(condition, points)))
+
+
+class _Tally:
+    def __init__(self, printed: Portable) -> None:
+        self.counts: Operations = defaultdict(float)
+        self._unrolled, self._params = printed.unrolled, printed.function.params
+        self._seen: set[object] = set()
+        self._target: ir.Expr | None = None
+
+    def statement(self, stmt: ir.Node, place: _Place) -> None:
+        match stmt:
+            case ir.For():
+                extent = 1 if ir.is_symbolic(stmt.extent) else stmt.extent
+                place = place._replace(extents={**place.extents, stmt.var: extent})
+                if extent > 1 and stmt.var not in self._unrolled:
+                    self.counts["loop"] += self._runs(place.extents, place)
+                self.statement(stmt.body, place)
+            case ir.If():
+                self._expression(stmt.condition, place)
+                self.statement(stmt.body, place.where(stmt.condition))
+            case ir.Store():
+                self._target = stmt.target
+                self._access("store", stmt.target, place)
+                self._expression(stmt.value, place)
+            case _:
+                for part in stmt.children:
+                    self.statement(part, place)
+
+    def _expression(self, node: ir.Expr, place: _Place) -> None:
+        if node in self._seen:
             return
-        case ir.Store():
-            counts["store"] += runs
-            parts = (*node.target.indices, node.value)
-        case ir.Expr():
-            runs = max((trips.get(var, 1) for var in ir.variables(node)), default=1)
-            if node in seen:
-                return
-            seen.add(node)
-            if kind := _kind(node):
-                counts[kind] += runs
-    for part in parts:
-        _count(part, trips, counts, seen)
+        self._seen.add(node)
+        if isinstance(node, ir.Load):
+            self._access("load", node, place)
+            return
+        if kind := _kind(node):
+            used = ir.variables(node)
+            if not ir.reads_memory(node):
+                used -= self._unrolled
+            elif self._target in ir.distinct(node, ir.Load):  # It adds to a running total.
+                used = set(place.extents)
+            self.counts[kind] += self._runs(used, place) if used or ir.reads_memory(node) else 0
+        if isinstance(node, ir.Select):
+            self._expression(node.condition, place)
+            self._expression(node.then, place.where(node.condition))
+            self._expression(node.otherwise, place.where(node.condition, holds=False))
+        else:
+            for part in node.children:
+                self._expression(part, place)  # type: ignore[arg-type]
+
+    def _access(self, kind: str, access: ir.Load, place: _Place) -> None:
+        [index] = access.indices
+        used = ir.variables(index)
+        moving = used - self._unrolled
+        if not moving and access.source not in self._params and not ir.reads_memory(index):
+            return  # It stays in a register.
+        self.counts[kind] += self._runs(used, place)
+        if not _only_strides(index):
+            self._expression(index, place)
+        elif moving and (key := (access.source, frozenset(moving))) not in self._seen:
+            self._seen.add(key)
+            self.counts["integer"] += self._runs(moving, place)
+
+    def _runs(self, used: Iterable[ir.Var], place: _Place) -> float:
+        """How often something is worked out that depends on these counters."""
+        runs, is_inside = place.share, False
+        for var, extent in reversed(place.extents.items()):
+            is_used = var in used
+            is_inside |= is_used and var not in self._unrolled
+            runs *= extent if is_inside or is_used else 1
+        return runs
+
+
+def _only_strides(index: ir.Expr) -> bool:
+    return all(
+        isinstance(node, ir.Var | ir.Const) or (isinstance(node, ir.Binary) and node.op in "+-*")
+        for node in ir.distinct(index, ir.Expr)
+    )
 
 
 def _kind(node: ir.Expr) -> str | None:
+    is_float = ir.dtypes.is_float
     match node:
-        case ir.Load():
-            return "load"
         case ir.Select():
             return "select"
-        case ir.Cast() if ir.dtypes.is_float(node.dtype) or ir.dtypes.is_float(node.value.dtype):
-            return "float_convert"
-        case ir.Unary("popcount"):
-            return "popcount"
+        case ir.Cast() if is_float(node.dtype):
+            return "to_float"
+        case ir.Cast() if is_float(node.value.dtype):
+            return "from_float"
         case ir.Unary():
-            return "float_convert" if node.op in _CHEAP_FUNCTIONS else "function"
-        case ir.Binary() if ir.dtypes.is_float(node.a.dtype):
-            return _FLOAT_OPERATIONS.get(node.op, "float_add")
-        case ir.Binary() if ir.dtypes.bits(node.a.dtype) > 32:
-            return "long"
+            return _UNARY_KINDS.get(node.op, "function")
+        case ir.Binary(op="pow" | "fmod"):
+            return "function"
+        case ir.Binary() if is_float(node.a.dtype):
+            return _FLOAT_KINDS.get(node.op, "float_compare")
         case ir.Binary(op="//" | "%"):
             is_shift = isinstance(node.b, ir.Const) and int(node.b.value).bit_count() == 1
             return "integer" if is_shift else "divide"
+        case ir.Binary() if ir.dtypes.bits(node.a.dtype) > 32:
+            is_shift = node.op in ("<<", ">>") and not isinstance(node.b, ir.Const)
+            return "long_shift" if is_shift else "long"
         case ir.Binary(op="*") if ir.reads_memory(node):
             return "multiply"
+        case ir.Binary(op="min" | "max"):
+            return "min_max"
         case ir.Binary():
             return "integer"
     return None

@@ -15,9 +15,6 @@ from accel.graph import plan as plans
 from accel.graph.plan import Buffer, Chooser, Convert, Placed, Segment, Units
 from sim.rtl.internal import INSN_ALIGNMENT
 
-# Schedules for a small processor with no vectors suit any C compiler, and are the same on every
-# machine that exports.
-_HOST = "llvm -mtriple=riscv32-unknown-elf"
 _ADDRESSES = 1 << 32
 _WORDS_IN_A_LINE = 5
 
@@ -68,7 +65,11 @@ class Source:
     """
 
     def __init__(self, units: Units) -> None:
-        self._chooser, self._names, self._functions = Chooser(_HOST), Names(), Functions()
+        self._chooser, self._names, self._functions = (
+            Chooser(plans.PORTABLE_HOST),
+            Names(),
+            Functions(),
+        )
         steps = [
             self._chooser.on_host(unit.kernel, unit.reason) if isinstance(unit, Placed) else unit
             for unit in units.steps

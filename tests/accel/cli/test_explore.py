@@ -219,3 +219,54 @@ def test_a_size_of_an_extension_that_no_point_has_is_refused(explore):
     _, err = explore("line_length = [32, 64]", status=2)
     assert "line_length sizes the depthwise extension, which no point has" in err
     assert not Path("out").exists()
+
+
+def run_report(accel, model, samples, point, *options):
+    options = "--input", samples, "--limit", 1, "--config", Path("out", point["config"]), *options
+    return json.loads(accel("run", model, *options, "--json")[0])
+
+
+@pytest.mark.parametrize(
+    ("rank", "key", "unit"), [("latency", "latency", "total_s"), ("energy", "energy", "total_j")]
+)
+def test_several_models_are_ranked_by_an_estimate(accel, explore, done, rank, key, unit):
+    assumed = ["--clock", "40MHz", "--host", "vexriscv"]
+    space = 'base = "gen2_ecp5"\nextensions = ["none", "gen2"]'
+    report = json.loads(explore(space, DIGITS, "--rank", rank, *assumed, "--json")[0])
+    plain, full = report["points"]
+    assert plain["host_layers"] > full["host_layers"]
+    assert report["front"] == ["p2", "p1"]  # The first leaves more to the host, and is smaller.
+
+    models = {NAME.removesuffix(".accel"): (done / NAME, done / "x.npy", "--device", "sim")}
+    models["digits"] = DIGITS, DIGITS.with_suffix(".npz")
+    runs = {
+        n: run_report(accel, m, x, full, *more, *assumed) for n, (m, x, *more) in models.items()
+    }
+    assert full["score"] == pytest.approx(sum(run[key][unit] for run in runs.values()), 1e-9, 0)
+    assert full["cycles"] == sum(run["cycles"] for run in runs.values())
+    for name, run in runs.items():
+        assert full[f"estimated_{key}_{unit[-1]}:{name}"] == run[key][unit]
+        assert rows_in("out")["p2"][f"cycles:{name}"] == str(run["cycles"])
+
+
+def test_batch_sizes_are_compared_for_one_sample(explore):
+    report = json.loads(explore("block = 16", "--batch", "1,4", "--json", model=DIGITS)[0])
+    for point, samples in zip(report["points"], (1, 4), strict=True):
+        cycles = graph.compile(DIGITS, shapes=[(samples, 1, 8, 8)]).costs().cycles
+        assert (point["samples"], point["cycles"]) == (samples, cycles)
+        assert point["score"] == cycles / samples
+    assert report["front"] == ["p2"]
+
+    assert "its first axis is fixed" in explore("samples = [1, 2]", status=2)[1]
+    assert "--batch: 0 is not a whole" in explore("block = 8", "--batch", "0", status=2)[1]
+    assert "unknown rank 'area'" in explore("block = 8", "--rank", "area", status=2)[1]
+
+
+def test_a_log_applies_to_the_points_that_it_was_tuned_for(accel, explore):
+    accel("tune", DIGITS, "--log", "log.jsonl", "--trials", 4)
+    options = "--log", "log.jsonl", "--json"
+    tuned, other = json.loads(explore("block = [16, 8]", *options, model=DIGITS)[0])["points"]
+    assert (tuned["tuned"], other["tuned"]) == (True, False)
+    run = run_report(accel, DIGITS, DIGITS.with_suffix(".npz"), tuned, "--log", "log.jsonl")
+    assert tuned["cycles"] == run["cycles"] < graph.compile(DIGITS).costs().cycles
+    assert "has no schedule" in explore("block = 8", *options, model=DIGITS)[1]
