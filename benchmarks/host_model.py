@@ -6,6 +6,7 @@ With `--fit`, it first prints the cycles of each kind of operation that suit the
 accel/graph/costs/hosts/vexriscv.toml. The check always uses that file as it is.
 """
 
+import itertools
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -25,19 +26,20 @@ sys.path.append(str(ROOT / "tests"))
 
 from onnx_models import Network  # noqa: E402
 
+CONFIGS = ("default", "gen2_ecp5")
 # A model's name, and a config or the cpu. No network is in both lists.
 FITTED = [
     *((name, "cpu") for name in ("digits", "tfc_1w1a", "tfc_2w2a", "autoencoder_ad_int8")),
     ("mnist12_int8", "cpu"),
     *(
         (name, config)
-        for config in ("default", "gen2_ecp5")
+        for config in CONFIGS
         for name in ("digits", "mnist12_int8", "tfc_1w1a", "tfc_2w2a", "autoencoder_ad_int8")
     ),
 ]
 CHECKED = [
     (name, config)
-    for config in ("default", "gen2_ecp5")
+    for config in CONFIGS
     for name in ("dscnn_kws_int8", "resnet8_int8", "mobilenetv1_vww_int8", "cnv_1w1a")
 ]
 CLOCK_HZ, BOUND = 50e6, 0.2
@@ -77,6 +79,25 @@ def float_cases() -> Iterator[Case]:
             yield accel.compile(path, "cpu"), net.samples(1)[0]
 
 
+def image_cases() -> Iterator[Case]:
+    """Single convolutions of integers, for which the host only changes layouts."""
+    shapes = [(3, 24, 3, 1), (3, 40, 3, 2), (1, 30, 5, 2), (2, 20, 1, 1), (24, 12, 3, 1)]
+    for config, (channels, side, window, stride) in itertools.product(CONFIGS, shapes):
+        net = Network()
+        image = net.input(1, side, side, channels, dtype="int8")
+        kernel = net.rng.integers(-9, 9, (8, channels, window, window), np.int8)
+        sums = net.ConvInteger(
+            net.Transpose(image, perm=[0, 3, 1, 2]),
+            kernel,
+            strides=[stride] * 2,
+            pads=[window // 2] * 4,
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            path = net.save(Path(folder, "layer.onnx"), sums)
+            model = accel.compile(path, config=accel.soc.config_for(config))
+        yield model, net.rng.integers(-99, 99, (1, side, side, channels), np.int8)
+
+
 def observations(model: accel.Model, measured: accel.soc.Measured) -> Iterator[tuple[dict, float]]:
     """The operations and the cycles of each step, less those in which the core itself runs."""
     cycles = [step.cycles for step in measured.steps]
@@ -101,7 +122,7 @@ def fit(seen: list[tuple[dict, float]]) -> dict[str, float]:
 
 def main() -> None:
     if "--fit" in sys.argv:
-        cases = [*(case(*each) for each in FITTED), *float_cases()]
+        cases = [*(case(*each) for each in FITTED), *float_cases(), *image_cases()]
         seen = [each for m, x in cases for each in observations(m, accel.soc.run(m, x))]
         print(*(f"{kind} = {cycles:.3g}" for kind, cycles in fit(seen).items()), sep="\n")
     print("| model | config | measured | of which the host | estimated | error |")
