@@ -14,11 +14,13 @@ from accel.cli import (
     _devices,
     _disasm,
     _explore,
+    _export,
     _hls,
     _quantize,
     _rtl,
     _run,
     _sim,
+    _soc,
     _tune,
     _verify,
 )
@@ -37,6 +39,7 @@ _app = typer.Typer(
 _app.command()(_run.run)
 _app.command()(_compile.compile)
 _app.command()(_quantize.quantize)
+_app.command()(_export.export)
 _app.command()(_verify.verify)
 _app.command()(_sim.sim)
 _app.command()(_asm.asm)
@@ -48,6 +51,7 @@ _app.command()(_tune.tune)
 _app.command()(_explore.explore)
 _app.command()(_config.config)
 _app.command()(_devices.devices)
+_app.add_typer(_soc.soc, name="soc")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

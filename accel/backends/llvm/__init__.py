@@ -3,10 +3,11 @@
 from accel import ir
 from accel.backends.llvm._export import export_library
 from accel.backends.llvm._instructions import WORD_BITS, dot, gather_bits, placed_bit
-from accel.backends.llvm._kernel import CpuKernel
+from accel.backends.llvm._kernel import CpuKernel, EmulatedKernel
 from accel.backends.llvm._library import load_library
 from accel.backends.llvm._pool import thread_count
 from accel.backends.llvm._processor import Processor, processor
+from accel.registry import EMULATORS
 from accel.runtime import Kernel
 from accel.target import Target
 
@@ -25,4 +26,4 @@ __all__ = [
 
 
 def build(function: ir.Function, target: Target) -> Kernel:
-    return CpuKernel(function, target)
+    return (EmulatedKernel if target.device in EMULATORS else CpuKernel)(function, target)
