@@ -36,7 +36,7 @@ def test_resnet18_has_the_totals_of_the_json_in_a_small_file(accel):
         assert sum(numbers(page, "layers", "bytes read")) > 11e6  # the weights, at least
         page.locator("canvas").scroll_into_view_if_needed()
         assert page.locator("circle").count() == 21
-        page.click("text=/layer4/layer4.1/conv2/Conv")
+        page.get_by_role("button", name="/layer4/layer4.1/conv2/Conv").click()
         assert view(page)[1] - view(page)[0] in numbers(page, "layers", "cycles")
 
 
@@ -76,6 +76,7 @@ def outcomes(page):
         pytest.param("mobilenetv1_vww_int8", "gen2", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.filterwarnings("ignore:upstream's Chisel design")
 def test_every_figure_and_saving_is_what_the_command_gives(accel, model, config):
     path = DIGITS[0] if model == "digits" else shared(f"models/{model}.onnx")
 
