@@ -41,8 +41,8 @@ CHECKED = [
     (name, config)
     for config in CONFIGS
     for name in ("dscnn_kws_int8", "resnet8_int8", "mobilenetv1_vww_int8", "cnv_1w1a")
-]
-CLOCK_HZ, BOUND = 50e6, 0.2
+] + [("tflite/mobilenetv2", "default")]
+HOST, CLOCK_HZ, BOUND = Host.load("vexriscv"), 50e6, 0.2
 
 Case = tuple[accel.Model, np.ndarray]
 
@@ -52,9 +52,10 @@ def case(name: str, place: str) -> Case:
     sample = np.load(stem.with_suffix(".npz"))["input"][:1]
     if sample.dtype.kind == "f":  # Floats are emulated, and a zero takes far less than the others.
         sample = sample + np.random.default_rng(0).uniform(0, 0.01, sample.shape).astype("float32")
+    path = stem.with_suffix(".tflite" if name.startswith("tflite") else ".onnx")
     if place == "cpu":
-        return accel.compile(stem.with_suffix(".onnx"), "cpu"), sample
-    return accel.compile(stem.with_suffix(".onnx"), config=accel.soc.config_for(place)), sample
+        return accel.compile(path, "cpu"), sample
+    return accel.compile(path, config=accel.soc.config_for(place)), sample
 
 
 def float_cases() -> Iterator[Case]:
@@ -71,6 +72,8 @@ def float_cases() -> Iterator[Case]:
         lambda net, x: net.LayerNormalization(x, net.weights(32), net.weights(32)),
         lambda net, x: net.Transpose(x),
         lambda net, x: net.Cast(x, to=6),
+        lambda net, x: net.Round(x),
+        lambda net, x: net.Clip(x, np.float32(-1), np.float32(1)),
     ]
     for layer in layers:
         net = Network()
@@ -103,7 +106,9 @@ def observations(model: accel.Model, measured: accel.soc.Measured) -> Iterator[t
     cycles = [step.cycles for step in measured.steps]
     cycles[-1] += max(measured.host_cycles + measured.accelerator_cycles - sum(cycles), 0)
     programs = (sim.timing(program).cycles for program in model.programs)
-    for operations, spent in zip(host_operations(plan_of(model)), cycles, strict=True):
+    for operations, spent in zip(
+        host_operations(plan_of(model), HOST.cache_bytes), cycles, strict=True
+    ):
         yield operations, spent - (next(programs) if "launch" in operations else 0)
 
 
@@ -112,7 +117,7 @@ def fit(seen: list[tuple[dict, float]]) -> dict[str, float]:
 
     Steps of a few thousand cycles count for less.
     """
-    kinds = list(Host.load("vexriscv").cycles)
+    kinds = list(HOST.cycles)
     counts = np.array([[operations.get(kind, 0) for kind in kinds] for operations, _ in seen])
     cycles = np.array([each for _, each in seen], float)
     weights = 1 / (cycles + 5000)
@@ -131,7 +136,7 @@ def main() -> None:
         model, sample = case(name, config)
         measured = accel.soc.run(model, sample)
         cycles = measured.host_cycles + measured.accelerator_cycles
-        estimate = model.costs(CLOCK_HZ, "vexriscv").latency.total_s * CLOCK_HZ
+        estimate = model.costs(CLOCK_HZ, HOST.name).latency.total_s * CLOCK_HZ
         errors.append(estimate / cycles - 1)
         figures = f"{cycles:,} | {cycles - measured.core_cycles:,} | {estimate:,.0f}"
         print(f"| `{name}` | `{config}` | {figures} | {errors[-1]:+.1%} |", flush=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 from pathlib import Path
@@ -88,8 +89,9 @@ def run(
     with progress_bar() as show:
         progress = functools.partial(show, "samples")
         result = evaluate(compiled, samples, limit, check, progress, against, in_turn=bool(vcd))
-    accuracy, on_gpu = result.accuracy, _uses_gpu(result.last)
-    costs = None if on_gpu else costs_of(plan_of(compiled), compiled.config, assumed)
+    accuracy, costs = result.accuracy, None
+    with contextlib.suppress(DeviceError):  # Nothing describes a GPU, or a plug-in's device.
+        costs = costs_of(plan_of(compiled), compiled.config, assumed)
     if output:
         write_arrays(output, result.outputs)
     save_views(result.last, model, page, trace, accuracy)
@@ -122,10 +124,6 @@ def _summary(result: Evaluation, samples: Samples) -> dict[str, Any]:
         mismatch = check.mismatch
         summary |= {"ok": not mismatch, "mismatch": mismatch, "saturated": check.saturated()}
     return summary
-
-
-def _uses_gpu(result: Run) -> bool:
-    return any(layer.device in GPUS for layer in result.layers)
 
 
 def _print_json(result: Run, costs: Costs | None, summary: dict[str, Any]) -> None:
@@ -193,7 +191,8 @@ def _print_text(result: Run, costs: Costs | None, summary: dict[str, Any]) -> No
     if "against" in summary:
         _models.print_deviations(summary["against"])
     if "ok" in summary:
-        same = f"Identical to the CPU{', but for the rounding of floats' * _uses_gpu(result)}."
+        on_gpu = any(layer.device in GPUS for layer in result.layers)
+        same = f"Identical to the CPU{', but for the rounding of floats' * on_gpu}."
         print(same if summary["ok"] else f"MISMATCH with the CPU in {summary['mismatch']}")
     if count := len(result.programs):
         host = result.host

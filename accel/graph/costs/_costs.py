@@ -90,7 +90,7 @@ def costs_of(plan: Plan, config: Config, assumed: Assumptions) -> Costs:
 
     rows = [
         (layer.name, layer.cycles, activity, assumed.host.cycles_for(operations))
-        for layer, activity, operations in _rows(plan)
+        for layer, activity, operations in _rows(plan, assumed.host.cache_bytes)
     ]
     total = costs(
         "",
@@ -101,9 +101,9 @@ def costs_of(plan: Plan, config: Config, assumed: Assumptions) -> Costs:
     return dataclasses.replace(total, layers=[costs(*row) for row in rows])
 
 
-def _rows(plan: Plan) -> Iterator[tuple[Layer, dict[str, int], Operations]]:
+def _rows(plan: Plan, cache_bytes: int) -> Iterator[tuple[Layer, dict[str, int], Operations]]:
     """The host's work in a step counts towards the first of its layers."""
-    for step, operations in zip(plan.steps, host_operations(plan), strict=True):
+    for step, operations in zip(plan.steps, host_operations(plan, cache_bytes), strict=True):
         if isinstance(step, Segment):
             layers, counts = step.timed(sim.timing(step.program), "sim"), _activity(step)
         else:

@@ -23,6 +23,7 @@ class Host:
 
     name: str
     clock_hz: float | None
+    cache_bytes: int
     cycles: Mapping[str, float]
 
     @staticmethod
@@ -55,6 +56,6 @@ def _host(name: str, base: Mapping[str, Any], changes: Mapping[str, Any]) -> Hos
         if key not in base:
             raise unknown("key", key, ["base", *base])
     values = {**base, **changes}
-    clock = values.pop("clock")
+    clock, cache_bytes = values.pop("clock"), amount("cache_bytes", values.pop("cache_bytes"))
     cycles = {kind: amount(kind, value) for kind, value in values.items()}
-    return Host(name, None if clock == _ACCELERATORS else hertz(clock), cycles)
+    return Host(name, None if clock == _ACCELERATORS else hertz(clock), int(cache_bytes), cycles)

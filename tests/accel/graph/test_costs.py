@@ -66,8 +66,8 @@ def test_a_host_that_only_launches(model, tmp_path):
 
 def test_a_host_file_changes_its_base(tmp_path):
     (path := tmp_path / "mine.toml").write_text('base = "vexriscv"\nclock = "75MHz"\nload = 9')
-    assert Host.load(path) == Host(str(path), 75e6, Host.load("soc").cycles | {"load": 9})
-    assert all(list(Host.load(name).cycles) == KINDS for name in ("cortex-a9", "cortex-a53"))
+    assert Host.load(path) == Host(str(path), 75e6, 4096, Host.load("soc").cycles | {"load": 9})
+    assert all(set(Host.load(name).cycles) == set(KINDS) for name in ("cortex-a9", "cortex-a53"))
 
 
 def test_energy_is_the_counts_times_the_table(model, tmp_path):
@@ -108,10 +108,19 @@ def test_operations_are_hoisted_shared_and_guarded():
         return te.if_then_else(j < 20, scaled / (scaled + 1), 0.0)
 
     y = te.compute(x.shape, value, "y")
-    counts = operations_in(accel.lower(te.create_schedule(y.op), [x, scale, y]))
+    counts = operations_in(accel.lower(te.create_schedule(y.op), [x, scale, y]), 4096)
     assert [counts[f"float_{kind}"] for kind in ("multiply", "add", "divide")] == [200] * 3
     assert (counts["store"], counts["loop"]) == (800, 810)
     assert counts["function"] <= 10
+
+
+@pytest.mark.parametrize(("cache_bytes", "misses"), [(1024, 64 * 64), (4096, 64 * 64 // 8)])
+def test_a_transpose_misses_unless_the_cache_holds_a_column(cache_bytes, misses):
+    x = te.placeholder((64, 64), "int32", "x")
+    y = te.compute(x.shape, lambda i, j: x[j, i], "y")
+    assert (
+        operations_in(accel.lower(te.create_schedule(y.op), [x, y]), cache_bytes)["miss"] == misses
+    )
 
 
 @pytest.mark.parametrize(
