@@ -94,15 +94,15 @@ def run(
         costs = costs_of(plan_of(compiled), compiled.config, assumed)
     if output:
         write_arrays(output, result.outputs)
-    save_views(result.last, model, page, trace, accuracy)
+    save_views(result.first, model, page, trace, accuracy)
 
     summary = _summary(result, samples) | (
         {"against": _models.as_json(accuracy)} if accuracy else {}
     )
     if as_json:
-        _print_json(result.last, costs, summary | {"assumed": costs and assumed.to_dict()})
+        _print_json(result.first, costs, summary | {"assumed": costs and assumed.to_dict()})
     else:
-        _print_text(result.last, costs, summary)
+        _print_text(result.first, costs, summary)
         if costs:
             print_estimates(costs, assumed)
     if not as_json and (spared := spared_by_gen2(compiled)):

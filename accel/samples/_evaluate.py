@@ -2,11 +2,8 @@
 
 import itertools
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,39 +20,32 @@ from accel.graph import (
     first_samples,
     graph_of,
 )
-from accel.runtime import gpu_driver
 from accel.samples._classes import boundary_of, class_numbers, predicted_classes
+from accel.samples._cores import in_order
 from accel.samples._files import Samples
 from accel_plumbing import FilePath
 
-# A thread takes several passes at a time, within these bounds, so that handing them over is cheap.
+# A core takes several passes at a time, within these bounds, so that handing them over is cheap.
 _MOST_PASSES, _MOST_VALUES = 16, 1 << 16
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _Inputs = Sequence[np.ndarray]
+_Share = Sequence[tuple[int, _Inputs]]  # some passes, with their numbers
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The outputs for `count` samples. `last` is the last pass, which has the table of layers.
+    """The outputs for `count` samples. `first` is the first pass, which has the table of layers.
 
     `classes` is set for a classifier, and `top1` counts those of them that match their label.
     """
 
     count: int
     outputs: dict[str, np.ndarray]
-    last: Run
+    first: Run
     classes: np.ndarray | None
     top1: int | None
     check: Check | None
     accuracy: Accuracy | None
-
-
-class _Done(NamedTuple):
-    inputs: _Inputs
-    run: Run
-    finding: Finding | None
 
 
 def evaluate(
@@ -78,37 +68,44 @@ def evaluate(
     labels = None if samples.labels is None else class_numbers(samples.labels, total, samples.path)
     checker, comparison = Check(model) if check else None, against and Comparison(model, against)
     passes = min(-(-count // batch), available)
-    threads = 1 if in_turn or gpu_driver(model.device) else thread_count()
-
-    def work(share: Sequence[tuple[int, _Inputs]]) -> list[_Done]:
-        done = []
-        for number, given in share:
-            [inputs] = model.split(*given)
-            run, what = model.run(*inputs), f"sample {number * batch}"
-            done.append(_Done(inputs, run, checker.examine(run, inputs, what) if checker else None))
-        return done
-
-    numbered = enumerate(itertools.islice(_passes(model, samples, available), passes))
-    values = sum(math.prod(tensor.shape) for tensor in model.inputs.values())
-    size = max(min(_MOST_PASSES, _MOST_VALUES // max(values, 1), passes // (4 * threads)), 1)
-    shares = iter(lambda: list(itertools.islice(numbered, size)), [])
+    runs_apart = not in_turn and (model.device.target == "vta" or model.device.name == "cpu")
+    cores = min(thread_count(), passes - 1) if runs_apart else 1
     results: list[dict[str, np.ndarray]] = []
-    progress(0, passes)
-    for done in _in_order(work, shares, threads):
-        for inputs, _, finding in done:
+
+    def run(number: int, given: _Inputs) -> tuple[Run, Finding | None]:
+        [inputs] = model.split(*given)
+        done = model.run(*inputs)
+        return done, checker.examine(done, inputs, f"sample {number * batch}") if checker else None
+
+    def work(share: _Share) -> tuple[dict[str, np.ndarray], Sequence[Finding | None]]:
+        runs, findings = zip(*itertools.starmap(run, share), strict=True)
+        return model.join([each.outputs for each in runs]), findings
+
+    def keep(share: _Share, joined: dict[str, np.ndarray], found: Sequence[Finding | None]) -> None:
+        results.append(joined)
+        for (_, given), finding in zip(share, found, strict=True):
             if checker and finding:
                 checker.add(finding)
             if comparison:
-                comparison.add(inputs)
-        results.append(model.join([each.run.outputs for each in done]))
-        progress(min(len(results) * size, passes), passes)
+                comparison.add(model.split(*given)[0])
+        progress(share[-1][0] + 1, passes)
+
+    progress(0, passes)
+    numbered = enumerate(itertools.islice(_passes(model, samples, available), passes))
+    first, finding = run(*(opening := next(numbered)))  # It builds what the other passes need.
+    keep([opening], first.outputs, [finding])
+    values = sum(math.prod(tensor.shape) for tensor in model.inputs.values())
+    size = max(min(_MOST_PASSES, _MOST_VALUES // max(values, 1), passes // (4 * cores or 1)), 1)
+    shares = iter(lambda: list(itertools.islice(numbered, size)), [])
+    for share, done in in_order(work, shares, cores):
+        keep(share, *done)
 
     outputs = first_samples(model, model.join(results), count, passes)
     scores, source = next(iter(outputs.values())), next(iter(graph_of(model).outputs.values()))
     classes = predicted_classes(scores, count, boundary_of(source))
     top1 = None if classes is None or labels is None else int((classes == labels[:count]).sum())
     accuracy = comparison.accuracy if comparison else None
-    return Evaluation(count, outputs, done[-1].run, classes, top1, checker, accuracy)
+    return Evaluation(count, outputs, first, classes, top1, checker, accuracy)
 
 
 def _passes(model: Model, samples: Samples, passes: int) -> Iterator[_Inputs]:
@@ -118,25 +115,3 @@ def _passes(model: Model, samples: Samples, passes: int) -> Iterator[_Inputs]:
     return zip(
         *(source.parts(math.prod(tensor.shape[:1])) for source, tensor in pairs), strict=True
     )
-
-
-def _in_order(
-    work: Callable[[_Item], _Result], items: Iterator[_Item], threads: int
-) -> Iterable[_Result]:
-    """As an executor's `map`, which would take all the items at once.
-
-    The first runs alone, since it builds what the others need.
-    """
-    yield work(next(items))
-    if threads == 1:
-        yield from map(work, items)
-        return
-    pool, pending = ThreadPoolExecutor(threads), deque[Future[_Result]]()
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -1,5 +1,7 @@
-"""Data sets that are run a few samples at a time, on several threads."""
+"""Data sets that are run a few samples at a time, on several cores."""
 
+import os
+import sys
 import threading
 import tracemalloc
 
@@ -12,10 +14,11 @@ from support import ROOT
 import accel
 import isa
 from accel.samples import Preparation, evaluate, read_samples
+from accel.samples._cores import in_order
 
 
 @pytest.fixture(autouse=True)
-def three_threads(monkeypatch):
+def three_cores(monkeypatch):
     monkeypatch.setattr("accel.samples._evaluate.thread_count", lambda: 3)
 
 
@@ -63,18 +66,38 @@ def test_ten_times_the_samples_take_no_more_memory(averager, name, tmp_path):
     assert peak(25) + (3 << 20) > peak(250)
 
 
-@pytest.mark.parametrize("order", "CF")
-def test_threads_give_the_results_of_one_call(order, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("order", "forks"), [("C", sys.platform == "linux"), ("F", False)])
+def test_several_cores_give_the_results_of_one_call(order, forks, tmp_path, monkeypatch):
     model = accel.compile(ROOT / "examples/digits.onnx", shapes=[(3, 1, 8, 8)])
     x = np.load(ROOT / "examples/digits.npz")["input"][:200]
     np.save(tmp_path / "x.npy", np.asarray(x, order=order))
-    expected, threads, run = model(x), set(), model.run
-    monkeypatch.setattr(model, "run", lambda *x: threads.add(threading.get_ident()) or run(*x))
+    expected, run = model(x), model.run
+
+    def signed_run(*inputs):
+        (tmp_path / f"by {os.getpid()} {threading.get_ident()}").touch()
+        return run(*inputs)
+
+    monkeypatch.setattr(model, "run", signed_run)
+    monkeypatch.setattr("accel.samples._cores._FORKS", forks)
     for limit in (None, 100):
         result = evaluate(model, opened(model, tmp_path / "x.npy"), limit, check=bool(limit))
         assert np.array_equal(*result.outputs.values(), expected[:limit])
     assert result.check.mismatch is None
-    assert len(threads) > 2
+    assert len(list(tmp_path.glob("by *"))) > 2
+
+
+def test_a_workers_refusal_reaches_the_caller(tmp_path):
+    net = Network()
+    model = accel.compile(net.save(tmp_path / "m.onnx", net.Abs(net.input(1, 4, dtype="int8"))))
+    np.save(tmp_path / "x.npy", np.arange(160).reshape(40, 4))
+    with pytest.raises(isa.Error, match="the input 'input0'"):
+        evaluate(model, opened(model, tmp_path / "x.npy"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forks only on Linux")
+def test_a_worker_that_dies_is_reported():
+    with pytest.raises(isa.Error, match="a worker died"):
+        list(in_order(os._exit, iter(range(9)), 2))
 
 
 def test_faults_late_in_a_file_are_found_before_any_sample_runs(averager, tmp_path):
