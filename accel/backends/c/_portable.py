@@ -36,7 +36,10 @@ class Portable(Printer):
         before = self._in_use, self._copies
         match stmt:
             case ir.Allocate():
-                yield from self._block(["{", f"  {self._placed(stmt.buffer)}"], stmt.body)
+                opening = ["{", f"  {self._placed(stmt.buffer)}"]
+                if not _is_read(stmt.buffer, stmt.body):
+                    opening.append(f"  (void){self.name(stmt.buffer)};")
+                yield from self._block(opening, stmt.body)
             case ir.For() if self._unrolls(stmt):
                 self._copies *= stmt.extent
                 self.unrolled.add(stmt.var)
@@ -65,6 +68,11 @@ class Portable(Printer):
         self._in_use += size + -size % _ALIGNMENT
         self.scratch_bytes = max(self.scratch_bytes, self._in_use)
         return f"{held} *restrict {self.name(buffer)} = (void *)(scratch + {offset});"
+
+
+def _is_read(buffer: ir.Buffer, body: ir.Stmt) -> bool:
+    written = {id(store.target) for store in ir.distinct(body, ir.Store)}
+    return any(x.source is buffer and id(x) not in written for x in ir.distinct(body, ir.Load))
 
 
 def _divides(node: ir.Binary, var: ir.Var) -> bool:
