@@ -1,6 +1,7 @@
 """Latency and energy, and the files that they are estimated from."""
 
 import json
+import re
 import tomllib
 
 import numpy as np
@@ -143,3 +144,15 @@ def test_a_bad_file_is_named(option, text, message, tmp_path):
     with pytest.raises(isa.Error, match="mine.toml") as refusal:
         (Host if option == "host" else EnergyTable).load(path)
     assert message in str(refusal.value)
+
+
+def test_the_manual(tmp_path, monkeypatch):
+    page = (ROOT / "docs/costs.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(ROOT)
+    exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), {})
+    host, energy = tmp_path / "host.toml", tmp_path / "energy.toml"
+    for path, text in zip((host, energy), re.findall(r"```toml\n(.*?)```", page, re.DOTALL), strict=True):
+        path.write_text(text)
+    assert Host.load(host).clock_hz == 866e6
+    assert EnergyTable.load(energy).prices(isa.Config())["wgt_buffer"]["wgt_read_bytes"] == 0.9
+    assert all(f"`{key}`" in page for key in PRICES)
