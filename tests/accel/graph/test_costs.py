@@ -1,6 +1,7 @@
 """Latency and energy, and the files that they are estimated from."""
 
 import json
+import re
 import tomllib
 
 import numpy as np
@@ -66,8 +67,8 @@ def test_a_host_that_only_launches(model, tmp_path):
 
 def test_a_host_file_changes_its_base(tmp_path):
     (path := tmp_path / "mine.toml").write_text('base = "vexriscv"\nclock = "75MHz"\nload = 9')
-    assert Host.load(path) == Host(str(path), 75e6, Host.load("soc").cycles | {"load": 9})
-    assert all(list(Host.load(name).cycles) == KINDS for name in ("cortex-a9", "cortex-a53"))
+    assert Host.load(path) == Host(str(path), 75e6, 4096, Host.load("soc").cycles | {"load": 9})
+    assert all(set(Host.load(name).cycles) == set(KINDS) for name in ("cortex-a9", "cortex-a53"))
 
 
 def test_energy_is_the_counts_times_the_table(model, tmp_path):
@@ -108,10 +109,19 @@ def test_operations_are_hoisted_shared_and_guarded():
         return te.if_then_else(j < 20, scaled / (scaled + 1), 0.0)
 
     y = te.compute(x.shape, value, "y")
-    counts = operations_in(accel.lower(te.create_schedule(y.op), [x, scale, y]))
+    counts = operations_in(accel.lower(te.create_schedule(y.op), [x, scale, y]), 4096)
     assert [counts[f"float_{kind}"] for kind in ("multiply", "add", "divide")] == [200] * 3
     assert (counts["store"], counts["loop"]) == (800, 810)
     assert counts["function"] <= 10
+
+
+@pytest.mark.parametrize(("cache_bytes", "misses"), [(1024, 64 * 64), (4096, 64 * 64 // 8)])
+def test_a_transpose_misses_unless_the_cache_holds_a_column(cache_bytes, misses):
+    x = te.placeholder((64, 64), "int32", "x")
+    y = te.compute(x.shape, lambda i, j: x[j, i], "y")
+    assert (
+        operations_in(accel.lower(te.create_schedule(y.op), [x, y]), cache_bytes)["miss"] == misses
+    )
 
 
 @pytest.mark.parametrize(
@@ -134,3 +144,15 @@ def test_a_bad_file_is_named(option, text, message, tmp_path):
     with pytest.raises(isa.Error, match="mine.toml") as refusal:
         (Host if option == "host" else EnergyTable).load(path)
     assert message in str(refusal.value)
+
+
+def test_the_manual(tmp_path, monkeypatch):
+    page = (ROOT / "docs/costs.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(ROOT)
+    exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), {})
+    host, energy = tmp_path / "host.toml", tmp_path / "energy.toml"
+    for path, text in zip((host, energy), re.findall(r"```toml\n(.*?)```", page, re.DOTALL), strict=True):
+        path.write_text(text)
+    assert Host.load(host).clock_hz == 866e6
+    assert EnergyTable.load(energy).prices(isa.Config())["wgt_buffer"]["wgt_read_bytes"] == 0.9
+    assert all(f"`{key}`" in page for key in PRICES)
