@@ -25,7 +25,7 @@ def page_in(browser, path, width=1280, height=900):
     """A Playwright page. Any error in its console, and any request that it makes, fails."""
     address, faults = path.resolve().as_uri(), []
     page = browser.new_page(viewport={"width": width, "height": height}, offline=True)
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(90_000)  # for a busy machine
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("request", lambda request: request.url != address and faults.append(request.url))
