@@ -151,7 +151,9 @@ def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), {})
     host, energy = tmp_path / "host.toml", tmp_path / "energy.toml"
-    for path, text in zip((host, energy), re.findall(r"```toml\n(.*?)```", page, re.DOTALL), strict=True):
+    for path, text in zip(
+        (host, energy), re.findall(r"```toml\n(.*?)```", page, re.DOTALL), strict=True
+    ):
         path.write_text(text)
     assert Host.load(host).clock_hz == 866e6
     assert EnergyTable.load(energy).prices(isa.Config())["wgt_buffer"]["wgt_read_bytes"] == 0.9
