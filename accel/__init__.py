@@ -9,7 +9,18 @@ if TYPE_CHECKING:
     from accel import autograd, errors, soc, strategy, target, te, tir, tune, vta
     from accel._verify import verify
     from accel.backends import Module, build, load_module, lower
-    from accel.graph import Accuracy, Layer, Model, Run, compare, compile, export, load, quantize
+    from accel.graph import (
+        Accuracy,
+        Costs,
+        Layer,
+        Model,
+        Run,
+        compare,
+        compile,
+        export,
+        load,
+        quantize,
+    )
     from accel.report import save_report
     from accel.runtime import Device, Kernel, cpu, device, ext_dev, gpu, nd, opencl, vpi
     from accel.runtime import device as context
@@ -21,6 +32,7 @@ _HOMES = {
     "accel.backends": ["Module", "build", "load_module", "lower"],
     "accel.graph": [
         "Accuracy",
+        "Costs",
         "Layer",
         "Model",
         "Run",
@@ -36,6 +48,7 @@ _HOMES = {
 
 __all__ = [
     "Accuracy",
+    "Costs",
     "Device",
     "Kernel",
     "Layer",

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from accel.cli._common import progress_bar
+
 if TYPE_CHECKING:
     import isa
-    from accel.graph import Accuracy, Run
+    from accel.graph import Run
 
 ReportOption = Annotated[
     Path | None,
@@ -25,8 +28,9 @@ def save_views(
     source: Path,
     page: Path | None,
     trace: Path | None,
-    accuracy: Accuracy | None = None,
+    **options: Any,
 ) -> None:
+    """`options` are those of `save_report`."""
     import isa
     import sim
 
@@ -35,4 +39,6 @@ def save_views(
     if page:
         from accel.report import save_report
 
-        save_report(subject, page, source.name, accuracy=accuracy)
+        with progress_bar() as show:
+            progress = functools.partial(show, "changes of hardware")
+            save_report(subject, page, source.name, progress=progress, **options)

@@ -2,40 +2,47 @@
 
 from typing import Any
 
-import jinja2
-
 from accel.explore import _chart
+from accel.explore._measure import Rank
 from accel.explore._parts import LABELS
 from accel.explore._points import COSTS, Status
 from accel.explore._study import Study
+from accel.report import template
+
+_SCORES = {
+    Rank.CYCLES: ("cycles", ""),
+    Rank.LATENCY: ("estimated latency", "s"),
+    Rank.ENERGY: ("estimated energy", "J"),
+}
 
 
 def page(study: Study, title: str) -> str:
     ranks = {status: rank for rank, status in enumerate(Status)}
     rows: list[dict[str, Any]] = [
-        study.row(point) | {"settings": study.settings(point), "adjusted": study.adjustments(point)}
+        study.row(point)
+        | {
+            "settings": dict(zip(study.space.varied, study.settings(point), strict=True)),
+            "adjusted": study.adjustments(point),
+        }
         for point in study.points
     ]
     built = [row for row in rows if row["status"] != Status.NOT_BUILT]
-    built.sort(key=lambda row: (ranks[row["status"]], row["cycles"]))
+    for row in built:
+        row["dram_kib"] = (row["dram_read_bytes"] + row["dram_written_bytes"]) / 1024
+    built.sort(key=lambda row: (ranks[row["status"]], row["score"]))
     limits = study.space.part.limits if study.space.part else {}
-    environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(
-            [jinja2.PackageLoader(__package__), jinja2.PackageLoader("accel.report")]
-        ),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("explore.html.j2").render(
+    label, unit = _SCORES[study.method.rank]
+    score = _chart.Score(label + " per sample" * bool(study.space.samples), unit)
+    return template(__package__, "explore.html.j2").render(
         title=title,
         part=study.space.part,
         varied=study.space.varied,
+        models=study.models,
+        assumed=study.method.assumed,
+        score=score,
         labels=LABELS,
         statuses=list(Status),
         rows=rows,
         built=built,
-        frame=_chart,
-        charts={kind: _chart.chart(built, kind, limits.get(kind)) for kind in COSTS},
+        charts={kind: _chart.chart(built, score, kind, limits.get(kind)) for kind in COSTS},
     )
