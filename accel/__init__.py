@@ -6,10 +6,21 @@ from typing import TYPE_CHECKING
 from accel._from_tvm import no_attribute
 
 if TYPE_CHECKING:
-    from accel import autograd, errors, strategy, target, te, tir, tune, vta
+    from accel import autograd, errors, soc, strategy, target, te, tir, tune, vta
     from accel._verify import verify
     from accel.backends import Module, build, load_module, lower
-    from accel.graph import Accuracy, Layer, Model, Run, compare, compile, load, quantize
+    from accel.graph import (
+        Accuracy,
+        Costs,
+        Layer,
+        Model,
+        Run,
+        compare,
+        compile,
+        export,
+        load,
+        quantize,
+    )
     from accel.report import save_report
     from accel.runtime import Device, Kernel, cpu, device, ext_dev, gpu, nd, opencl, vpi
     from accel.runtime import device as context
@@ -19,13 +30,25 @@ _HOMES = {
     "accel.te": ["const"],
     "accel._verify": ["verify"],
     "accel.backends": ["Module", "build", "load_module", "lower"],
-    "accel.graph": ["Accuracy", "Layer", "Model", "Run", "compare", "compile", "load", "quantize"],
+    "accel.graph": [
+        "Accuracy",
+        "Costs",
+        "Layer",
+        "Model",
+        "Run",
+        "compare",
+        "compile",
+        "export",
+        "load",
+        "quantize",
+    ],
     "accel.report": ["save_report"],
     "accel.runtime": ["Device", "Kernel", "cpu", "device", "ext_dev", "gpu", "nd", "opencl", "vpi"],
 }
 
 __all__ = [
     "Accuracy",
+    "Costs",
     "Device",
     "Kernel",
     "Layer",
@@ -41,6 +64,7 @@ __all__ = [
     "cpu",
     "device",
     "errors",
+    "export",
     "ext_dev",
     "gpu",
     "load",
@@ -50,6 +74,7 @@ __all__ = [
     "opencl",
     "quantize",
     "save_report",
+    "soc",
     "strategy",
     "target",
     "te",

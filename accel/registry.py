@@ -50,7 +50,7 @@ class TargetName:
 
 
 class DeviceName(NamedTuple):
-    """It runs the kernels of `kind`. With no kind, it has only a name so far."""
+    """It runs the kernels of the target `kind`. With no kind, it has only a name so far."""
 
     description: str
     kind: str = ""
@@ -95,6 +95,7 @@ def _opencl_within(name: str, threads: int, shared_bytes: int) -> TargetName:
 
 
 _ARM = {"mtriple": "aarch64-linux-gnu"}
+_CORTEX_M = {"mtriple": "thumbv7em-none-eabihf"}
 TARGETS: Mapping[str, TargetName] = {
     "llvm": TargetName("llvm", "cpu", ("cpu",)),
     "vta": TargetName("vta", "sim", ("vta", "cpu")),
@@ -104,6 +105,8 @@ TARGETS: Mapping[str, TargetName] = {
     "arm_cpu": TargetName("llvm", "cpu", ("arm_cpu", "cpu"), _ARM),
     # It runs on the Pi 3 and later.
     "rasp": TargetName("llvm", "cpu", ("arm_cpu", "cpu"), _ARM | {"mcpu": "cortex-a53"}),
+    "micro_dev": TargetName("llvm", "micro_dev", ("micro_dev", "cpu"), _CORTEX_M),
+    "hexagon": TargetName("llvm", "hexagon", ("hexagon", "cpu"), {"mtriple": "hexagon-none-elf"}),
     **{name: TargetName(name, name, (name, "gpu")) for name in GPUS},
     # A Mali runs fewer threads of a kernel that needs many registers.
     "mali": _opencl_within("mali", 64, 32 << 10),
@@ -121,7 +124,9 @@ DEVICES: Mapping[str, DeviceName] = {
     "rocm": DeviceName("an AMD GPU"),
     "metal": DeviceName("an Apple GPU"),
     "vulkan": DeviceName("a Vulkan GPU"),
-    "hexagon": DeviceName("a Hexagon DSP"),
-    "micro_dev": DeviceName("a microcontroller"),
+    "hexagon": DeviceName("a Hexagon DSP, under QEMU", "hexagon"),
+    "micro_dev": DeviceName("a microcontroller, under QEMU", "micro_dev"),
 }
+# For the devices that run under QEMU, the program that their default processor needs.
+EMULATORS = {"hexagon": "qemu-hexagon", "micro_dev": "qemu-arm"}
 DEVICE_ALIASES = {"llvm": "cpu", "ext_dev": "sim", "vta": "sim", "gpu": "cuda"}

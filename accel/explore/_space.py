@@ -1,6 +1,7 @@
 """A space of configs, and its TOML form."""
 
 import contextlib
+import dataclasses
 import difflib
 import itertools
 import math
@@ -8,9 +9,9 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from accel.explore._axes import ATTRIBUTES, KEYS, Setting, axis
+from accel.explore._axes import ATTRIBUTES, KEYS, SAMPLES, Setting, axis
 from accel.explore._parts import LABELS, Part
 from accel_plumbing import MAX_SETTINGS_BYTES, FilePath, read_text
 from isa import PRESETS, Config, ConfigError, Error, Extension
@@ -36,6 +37,12 @@ class Space:
     base: str | Path | None = None
     part: Part | None = None
 
+    def __post_init__(self) -> None:
+        if (count := math.prod(map(len, self.axes.values()))) > MAX_POINTS:
+            raise Error(
+                f"it has {count:,} points, and the limit is {MAX_POINTS:,}; give fewer values"
+            )
+
     @staticmethod
     def load(path: FilePath) -> "Space":
         text = read_text(path, MAX_SETTINGS_BYTES)
@@ -52,6 +59,15 @@ class Space:
     def __iter__(self) -> Iterator[dict[str, Setting]]:
         for values in itertools.product(*self.axes.values()):
             yield dict(zip(self.axes, values, strict=True))
+
+    @property
+    def samples(self) -> tuple[int, ...]:
+        """The batch sizes. With none, each model keeps its own."""
+        return cast(tuple[int, ...], self.axes.get(SAMPLES, ()))
+
+    def with_samples(self, counts: list[object]) -> "Space":
+        with _blaming("--batch"):
+            return dataclasses.replace(self, axes={**self.axes, SAMPLES: axis(SAMPLES, counts)[1]})
 
     @property
     def varied(self) -> list[str]:
@@ -127,8 +143,6 @@ def _from_document(document: dict[str, Any], folder: Path) -> Space:
     base, part = found.pop("base", None), found.pop("part", None)
     if not found:
         raise Error("it has no key of a config; write lines such as block = [8, 16, 32]")
-    if (count := math.prod(map(len, found.values()))) > MAX_POINTS:
-        raise Error(f"it has {count:,} points, and the limit is {MAX_POINTS:,}; give fewer values")
     return Space(found, base, part)
 
 
@@ -138,7 +152,7 @@ def _unknown_key(written: str, known: Iterable[str]) -> Error:
     guesses = (f" did you mean {key.upper() if key.startswith('log_') else key}?" for key in close)
     return Error(
         f"unknown key {written[:80]!r};{next(guesses, '')}\nthe keys are base, part, "
-        f"{', '.join(ATTRIBUTES)}, extensions, and each extension by its name. "
+        f"{', '.join(ATTRIBUTES)}, samples, extensions, and each extension by its name. "
         "Each takes a list of values, as in block = [8, 16, 32]"
     )
 

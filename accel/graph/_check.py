@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from accel.graph._model import Model, Run
 from accel.graph.plan import Compute
 from accel.runtime import gpu_driver
 from sim.internal import blame
+
+
+class Finding(NamedTuple):
+    """Of one pass: the share of each int8 layer's results at 127, and any mismatch."""
+
+    at_limit: dict[str, float]
+    mismatch: str | None
 
 
 class Check:
@@ -27,19 +35,35 @@ class Check:
             if isinstance(step, Compute)
         }
         self._segments = model._plan.segments
-        self._at_limits: dict[str, list[float]] = defaultdict(list)
+        self._at_limit: dict[str, float] = defaultdict(float)
+        self._passes = 0
         self.mismatch: str | None = None
 
-    def compare(self, run: Run, inputs: Sequence[np.ndarray], what: str) -> None:
+    def examine(self, run: Run, inputs: Sequence[np.ndarray], what: str) -> Finding:
+        """It changes nothing, so passes may be examined at once."""
         reference = self._reference.run(*inputs)
         expected = dict(reference.layer_outputs())
-        for name, values in expected.items():
-            if name in self._types and self._types[name].dtype == "int8":
-                self._at_limits[name].append(float(np.mean(values == np.iinfo(np.int8).max)))
-        if self.mismatch or not any(
+        at_limit = {
+            name: float(np.mean(values == np.iinfo(np.int8).max))
+            for name, values in expected.items()
+            if name in self._types and self._types[name].dtype == "int8"
+        }
+        is_news = not self.mismatch and any(
             self._differences(y, reference.outputs[n]).any() for n, y in run.outputs.items()
-        ):
-            return
+        )
+        mismatch = self._first_mismatch(run, reference, expected) if is_news else None
+        return Finding(at_limit, mismatch and f"{what}, {mismatch}")
+
+    def add(self, finding: Finding) -> None:
+        """In the order of the passes."""
+        self.mismatch = self.mismatch or finding.mismatch
+        self._passes += 1
+        for name, share in finding.at_limit.items():
+            self._at_limit[name] += share
+
+    def _first_mismatch(
+        self, run: Run, reference: Run, expected: dict[str, np.ndarray]
+    ) -> str | None:
         layers = (
             ("layer", name, y, expected[name])
             for name, y in run.layer_outputs()
@@ -50,8 +74,8 @@ class Check:
             if (wrong := self._differences(actual, wanted)).any():
                 problem = describe_mismatch(actual, wanted, wrong)
                 source = self._source(name, actual, wanted) if kind == "layer" else ""
-                self.mismatch = f"{what}, {kind} {name!r}: {problem}{source}"
-                return
+                return f"{kind} {name!r}: {problem}{source}"
+        return None
 
     def _source(self, name: str, actual: np.ndarray, wanted: np.ndarray) -> str:
         """The instruction that stored a layer's first wrong value, if the accelerator ran it."""
@@ -67,7 +91,7 @@ class Check:
 
     def saturated(self) -> dict[str, float]:
         """For each int8 layer, the share of its results at 127. Those at -128 may be a ReLU's."""
-        return {name: float(np.mean(shares)) for name, shares in self._at_limits.items()}
+        return {name: total / self._passes for name, total in self._at_limit.items()}
 
 
 def _bit_differences(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Linking kernels into a shared library that needs only the C library."""
+"""Making kernels a library that needs only the C library: shared, or static for bare metal."""
 
 import os
 import shlex
@@ -9,10 +9,11 @@ from pathlib import Path
 
 from accel.backends._module import check_names
 from accel.backends.llvm import _c_api, _pool
+from accel.backends.llvm._archive import archive
 from accel.backends.llvm._kernel import CpuKernel
 from accel.backends.llvm._library import sealed
 from accel.backends.llvm._machine import portable_code
-from accel.backends.llvm._processor import Processor, portable, processor
+from accel.backends.llvm._processor import Processor, gnu_triple, portable, processor
 from accel.backends.llvm._statements import generate
 from accel.errors import DeviceError
 from accel.runtime import Kernel, function_of
@@ -29,26 +30,34 @@ def export_library(kernels: Sequence[Kernel], path: FilePath, cc: FilePath | Non
         raise DeviceError("this module was loaded from a library; copy that file and its header")
     functions = [function_of(kernel) for kernel in kernels]
     check_names([function.name for function in functions])
-    header_path = _header_path(Path(path))
     cpu = portable(processor(kernels[0].target))
-    compiler = _compiler(cc, cpu)
-
+    header_path = _header_path(Path(path), cpu)
     entries = list(map(_c_api.EntryPoint, functions))
-    modules = [generate(f, cpu, entry.code) for f, entry in zip(functions, entries, strict=True)]
-    modules += [_pool.SOURCE] * any(entry.is_parallel for entry in entries)
-    objects = {f"{number}.o": portable_code(text, cpu) for number, text in enumerate(modules)}
     header = _c_api.header(entries, cpu)
-    library = _link(compiler, {"library.c": _c_api.source(entries), **objects}, header, cpu)
+    library = archive(entries, cpu) if cpu.is_bare_metal else _shared(entries, header, cpu, cc)
     with write_atomically(header_path) as header_file, write_atomically(path) as library_file:
         header_file.write(header.encode())
         header_file.flush()  # so that a full disk is met before either file is replaced
-        library_file.write(sealed(library, functions, cpu))
+        library_file.write(library)
 
 
-def _header_path(path: Path) -> Path:
+def _shared(
+    entries: Sequence[_c_api.EntryPoint], header: str, cpu: Processor, cc: FilePath | None
+) -> bytes:
+    compiler = _compiler(cc, cpu)
+    modules = [generate(entry.function, cpu, entry.code) for entry in entries]
+    modules += [_pool.SOURCE] * any(entry.is_parallel for entry in entries)
+    objects = {f"{number}.o": portable_code(text, cpu) for number, text in enumerate(modules)}
+    library = _link(compiler, {"library.c": _c_api.source(entries), **objects}, header, cpu)
+    return sealed(library, [entry.function for entry in entries], cpu)
+
+
+def _header_path(path: Path, cpu: Processor) -> Path:
     if path.is_dir():
         raise Error(f"cannot write {path}: it is a folder")
-    if path.suffix.lower() in _OTHER_SUFFIXES:
+    if cpu.is_bare_metal and path.suffix != ".a":
+        raise Error(f"a library for {cpu.triple} is static; use {path.with_suffix('.a')}")
+    if not cpu.is_bare_metal and path.suffix.lower() in _OTHER_SUFFIXES:
         raise Error(f"{path} is no name for a shared library; use {path.with_suffix('.so')}")
     header = path.with_suffix(".h")
     try:
@@ -67,7 +76,7 @@ def _header_path(path: Path) -> Path:
 
 def _compiler(cc: FilePath | None, cpu: Processor) -> list[str]:
     """`cc` is a program, or a command line that begins with one."""
-    default = os.environ.get("CC") or "cc" if cpu.runs_here else f"{cpu.triple}-gcc"
+    default = os.environ.get("CC") or "cc" if cpu.runs_here else f"{gnu_triple(cpu)}-gcc"
     text = os.fspath(cc or default)
     try:
         program, *options = [text] if os.path.isfile(text) else shlex.split(text)
