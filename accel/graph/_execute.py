@@ -1,6 +1,7 @@
 """Carrying out a plan."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
@@ -9,6 +10,7 @@ import numpy as np
 import isa
 from accel import backends, runtime
 from accel.backends.gpu import GpuKernel
+from accel.backends.llvm import KernelSequence
 from accel.graph import plan as plans
 from accel.graph.plan import Buffer, Chooser, Compute, Convert, Layer, Placed, Plan, Segment
 from accel.runtime import Device, Driver, GpuArray
@@ -22,6 +24,7 @@ class Memory:
         self.arena = spare[-spare.ctypes.data % plans.ALIGNMENT :][: plan.size]
         plan.write_constants(self.arena)
         self._views: dict[int, np.ndarray] = {}
+        self.sequences: dict[int, KernelSequence] = {}
         self.on_gpu: dict[tuple[str, int], GpuArray] = {}
         self.only_on_gpu: set[tuple[str, int]] = set()
 
@@ -56,11 +59,14 @@ class Executor:
         self._plan, self._device, self._chooser = plan, device, Chooser()
         self._built: dict[int, tuple[Placed, runtime.Kernel]] = {}
         self._runners = list(map(self._runner, plan.steps))
+        self._joined = self._runners if runtime.gpu_driver(device) else _joined(self._runners)
         self._idle: list[Memory] = []
 
     def run(self, inputs: Sequence[np.ndarray]) -> tuple[dict[str, np.ndarray], list[Layer]]:
         memory = self._loaded(inputs)
-        layers = [layer for runner in self._runners for layer in runner(memory)]
+        layers: list[Layer] = []
+        for runner in self._joined:
+            layers += runner(memory)
         outputs = {name: memory.read(buffer).copy() for name, buffer in self._plan.outputs.items()}
         memory.on_gpu.clear()
         memory.only_on_gpu.clear()
@@ -107,12 +113,15 @@ class Executor:
         if isinstance(step, Convert):
             return self._converter(step)
         constants = [
-            None if s.data is None else layout.pack(s.data) for s, layout in step.placed.feeds
+            None
+            if s.data is None
+            else np.require(layout.pack(s.data), layout.packed.container, "CA")
+            for s, layout in step.placed.feeds
         ]
         kernel, driver = self._kernel(step.placed), runtime.gpu_driver(self._device)
         if driver and step.placed.target.kind != "llvm":
             return _on_gpu(step, cast(GpuKernel, kernel), constants, driver)
-        return _on_host(kernel, step.operands, constants, step.result, step.layers)
+        return _OnHost(kernel, step.operands, constants, step.result, step.layers)
 
     def _kernel(self, placed: Placed) -> runtime.Kernel:
         if id(choice := placed.choice) not in self._built:
@@ -125,25 +134,45 @@ class Executor:
             placed = self._chooser.on_host(plans.conversion(step), "")
         except NotImplementedError:
             return lambda memory: _convert_in_numpy(step, memory)
-        return _on_host(self._kernel(placed), [step.source], [None], step.target, step.layers)
+        return _OnHost(self._kernel(placed), [step.source], [None], step.target, step.layers)
 
 
-def _on_host(
-    kernel: runtime.Kernel,
-    operands: Sequence[Buffer | None],
-    constants: Sequence[np.ndarray | None],
-    result: Buffer,
-    layers: list[Layer],
-) -> Runner:
-    def run(memory: Memory) -> list[Layer]:
-        feeds = zip(operands, constants, strict=True)
-        kernel(
-            *(memory.read(buffer) if buffer else data for buffer, data in feeds),
-            memory.view(result),
-        )
-        return layers
+@dataclasses.dataclass(frozen=True)
+class _OnHost:
+    """A kernel of the CPU's. Each of its feeds is in a buffer, or else among the `constants`."""
 
-    return run
+    kernel: runtime.Kernel
+    operands: Sequence[Buffer | None]
+    constants: Sequence[np.ndarray | None]
+    result: Buffer
+    layers: list[Layer]
+
+    def arrays(self, memory: Memory) -> list[Any]:
+        feeds = zip(self.operands, self.constants, strict=True)
+        return [*(memory.read(b) if b else data for b, data in feeds), memory.view(self.result)]
+
+    def __call__(self, memory: Memory) -> list[Layer]:
+        self.kernel(*self.arrays(memory))
+        return self.layers
+
+
+def _joined(runners: Sequence[Runner]) -> list[Runner]:
+    """With one native call for each run of the host's kernels."""
+
+    def sequence(own: Sequence[Any]) -> Runner:
+        layers = [layer for each in own for layer in each.layers]
+
+        def run(memory: Memory) -> list[Layer]:
+            if id(own) not in memory.sequences:
+                calls = [(each.kernel, each.arrays(memory)) for each in own]
+                memory.sequences[id(own)] = KernelSequence(calls)
+            memory.sequences[id(own)]()
+            return layers
+
+        return run
+
+    groups = itertools.groupby(runners, lambda runner: isinstance(runner, _OnHost))
+    return [each for is_host, own in groups for each in ([sequence(list(own))] if is_host else own)]
 
 
 def _on_gpu(

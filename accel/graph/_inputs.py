@@ -1,7 +1,8 @@
 """Holding what users hand a model to what it takes."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,20 @@ def split_passes(graph: Graph, inputs: Sequence[ArrayLike]) -> tuple[list[list[n
     _, samples = count_passes(graph, [x.shape for x in arrays])
     passes = [_cut(x, value.shape) for x, value in zip(arrays, graph.inputs.values(), strict=True)]
     return [list(sample) for sample in zip(*passes, strict=True)] or [[]], samples
+
+
+def one_pass_test(graph: Graph) -> Callable[[Sequence[Any]], bool]:
+    """A quick test for the inputs of just one pass, which `split_passes` would take as they are."""
+    values = graph.inputs.values()
+    wanted = [(np.ndarray, value.shape, value.type.container) for value in values]
+    floats = [number for number, value in enumerate(values) if value.type.is_float]
+    takes_any = all(v.dtype == v.type.container.name and not v.op.fields["values"] for v in values)
+
+    def test(inputs: Sequence[Any]) -> bool:
+        found = [(type(x), x.shape, x.dtype) if isinstance(x, np.ndarray) else None for x in inputs]
+        return takes_any and found == wanted and not any(np.isnan(inputs[n]).any() for n in floats)
+
+    return test
 
 
 def count_passes(graph: Graph, shapes: Sequence[tuple[int, ...]]) -> tuple[int, int]:

@@ -18,7 +18,7 @@ from accel import target as targets
 from accel.errors import ModelError
 from accel.graph import stored
 from accel.graph._execute import Executor
-from accel.graph._inputs import split_passes
+from accel.graph._inputs import one_pass_test, split_passes
 from accel.graph.costs import Assumptions, Costs, costs_of
 from accel.graph.ir import Graph, length_of
 from accel.graph.passes import lowered
@@ -114,6 +114,7 @@ class Model:
         lengths = set(map(length_of, graph.lengths))
         self.outputs = {name: v.type for name, v in graph.outputs.items() if name not in lengths}
         self._graph, self._units, self._log = graph, units, log
+        self._is_one_pass = one_pass_test(graph)
         self._plan = planned(*units)
         self._executor = Executor(self._plan, device)
 
@@ -164,9 +165,12 @@ class Model:
 
     def __call__(self, *inputs: ArrayLike) -> np.ndarray | list[np.ndarray]:
         """The output, or a list of them, for any number of samples along the first axis."""
-        passes, count = split_passes(self._graph, inputs)
-        joined = self.join([self._pass(sample)[0] for sample in passes])
-        outputs = list(first_samples(self, joined, count, len(passes)).values())
+        if self._is_one_pass(inputs):  # A small model takes less time than the general checks.
+            outputs = list(self._pass(inputs)[0].values())  # type: ignore[arg-type]
+        else:
+            passes, count = split_passes(self._graph, inputs)
+            joined = self.join([self._pass(sample)[0] for sample in passes])
+            outputs = list(first_samples(self, joined, count, len(passes)).values())
         return outputs[0] if len(outputs) == 1 else outputs
 
     def split(self, *inputs: ArrayLike) -> list[list[np.ndarray]]:

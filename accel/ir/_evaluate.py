@@ -95,6 +95,8 @@ def evaluate(expr: Expr, values: Mapping[Any, Any]) -> np.ndarray:
                 value = visit(node.value)
                 mask = (1 << dtypes.bits(node.value.dtype)) - 1
                 return np.bitwise_count(value.astype(f"u{value.itemsize}") & mask)
+            case Unary(op="lrint"):
+                return _cast(np.rint(visit(node.value)), node.dtype)
             case Unary():
                 return _UNARY[node.op](visit(node.value))
             case Select():

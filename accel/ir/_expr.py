@@ -199,7 +199,7 @@ class Binary(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Unary(Expr):
-    """`popcount`, or a function of C's <math.h> by its name there."""
+    """`popcount`, or a function of C's <math.h> by its name there. `lrint` gives int32."""
 
     op: str
     value: Expr

@@ -7,12 +7,14 @@ from accel.backends.llvm._kernel import CpuKernel, EmulatedKernel
 from accel.backends.llvm._library import load_library
 from accel.backends.llvm._pool import thread_count
 from accel.backends.llvm._processor import Processor, processor
+from accel.backends.llvm._sequence import KernelSequence
 from accel.registry import EMULATORS
 from accel.runtime import Kernel
 from accel.target import Target
 
 __all__ = [
     "WORD_BITS",
+    "KernelSequence",
     "Processor",
     "build",
     "dot",

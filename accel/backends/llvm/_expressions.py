@@ -87,6 +87,14 @@ class Emitter:
                 return self.resize(self.names[expr], scalar_type(expr.dtype), self.builder.trunc)
             case ir.Cast():
                 return self.math.cast(self.value(expr.value), expr.value.dtype, expr.dtype)
+            case ir.Unary(
+                op="lrint", value=ir.Binary(op="+", a=ir.Binary(op="*") as product) as total
+            ):
+                # Its only users keep the product exact, so fusing it changes nothing.
+                real = self.math.intrinsic(
+                    "fmuladd", *self._values(expr, product.a, product.b, total.b)
+                )
+                return self.math.intrinsic("lrint", real, result=like(real, I32))
             case ir.Unary():
                 return self.math.unary(expr.op, self.value(expr.value), expr.value.dtype)
             case ir.Binary():
@@ -95,7 +103,7 @@ class Emitter:
                     dtype = f"uint{ir.dtypes.bits(dtype)}"  # needs no correction of the rounding
                 a, b = self._values(expr, expr.a, expr.b)
                 return self.math.binary(expr.op, a, b, dtype)
-            case ir.Select() if self._is_always_safe(expr):
+            case ir.Select() if self._is_always_safe(expr) and not self._is_switch(expr):
                 return self.builder.select(*self._values(expr, *expr.children))
             case ir.Select() if not self.varies(expr.condition):
                 return self._branch(
@@ -164,6 +172,11 @@ class Emitter:
 
     def _is_natural(self, expr: ir.Expr) -> bool:
         return ir.bounds(expr, self.extents)[0] >= 0
+
+    def _is_switch(self, select: ir.Select) -> bool:
+        """Whether a flag in memory chooses for a whole vector, so that a branch saves much work."""
+        is_flag = ir.reads_memory(select.condition) and not ir.variables(select.condition)
+        return is_flag and self.varies(select)
 
     def _is_always_safe(self, select: ir.Select) -> bool:
         """Whether both sides can be evaluated, because the condition guards none of their loads."""

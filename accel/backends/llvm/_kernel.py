@@ -30,7 +30,7 @@ class NativeKernel(Kernel):
 
     def __init__(self, function: ir.Function, target: Target, address: int, parallel: bool) -> None:
         super().__init__(function, target)
-        self._entry, self._is_parallel = _SIGNATURE(address), parallel
+        self._address, self._entry, self._is_parallel = address, _SIGNATURE(address), parallel
         self._slots = ctypes.c_void_p * (len(function.params) + len(function.symbols))
 
     def _run(self, arrays: list[np.ndarray], where: Device) -> None:

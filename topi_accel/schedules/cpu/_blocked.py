@@ -19,7 +19,8 @@ from accel.target import Target
 from topi_accel._shapes import unravel
 from topi_accel.nn.internal import pad_image
 from topi_accel.schedules._products import Product
-from topi_accel.schedules.cpu._layouts import Prepared, padded_to, record_columns, rounded
+from topi_accel.schedules.cpu._layouts import Prepared, padded_to
+from topi_accel.schedules.cpu._rounding import Rounder
 from topi_accel.schedules.cpu._space import spread_over_threads, vectorize_copy
 
 _ROWS = (1, 2, 3, 4, 5, 6, 7, 8)
@@ -36,6 +37,7 @@ class Blocked(Space):
 
     lanes: int  # output channels in a block
     origin = 0
+    pad_code: int | None = None  # if there is one for the pad value, which saves those constants
     parts = 1  # the sums that make one output
     step_cycles = 0.5  # of one sum of one block, in the innermost loop
     spare_registers = 1
@@ -70,7 +72,7 @@ class Blocked(Space):
         return 0
 
     def needs_offsets(self) -> bool:
-        return bool(self.origin or self.product.pad_value)
+        return bool(self.origin or (self.product.pad_value and self.pad_code is None))
 
     @property
     def groups(self) -> int:
@@ -98,7 +100,11 @@ class Blocked(Space):
         self.sums = self.define_sums()
         offsets = self._offsets() if self.needs_offsets() else None
         output = self.workload.output
-        records = [self._feed("records", 2, record_columns(t)) for t in self.workload.inputs[2:]]
+        rounded = None
+        if "records" in self.workload.positions:
+            rounded = Rounder(
+                self.workload, self.cpu, lambda layout: self._feed("records", 2, layout)
+            )
 
         def value(*index: te.Expr) -> te.Expr:
             n, y, x, o = index if len(index) == 4 else (index[0], 0, 0, index[1])
@@ -111,7 +117,7 @@ class Blocked(Space):
             )
             if offsets is not None:
                 total += offsets[self._border(0, y), self._border(1, x), o]
-            return rounded(total, records[0], o, self.workload) if records else total
+            return rounded(total, o) if rounded else total
 
         self.out = te.compute(output.shape, value, self.workload.op)
         return Implementation(self.feeds, self.out, Plain(output), self)
@@ -131,7 +137,7 @@ class Blocked(Space):
         return te.compute((*self.image[:3], self.groups * depth), value, "codes")
 
     def with_border(self, codes: te.Tensor) -> te.Tensor:
-        return self.kept(pad_image(codes, self.window.padding, 0, 1))
+        return self.kept(pad_image(codes, self.window.padding, self.pad_code or 0, 1))
 
     def kept(self, tensor: te.Tensor) -> te.Tensor:
         """Give a stage a buffer of its own. The others are inlined."""
@@ -154,7 +160,7 @@ class Blocked(Space):
         """`arrange` takes (blocks, H, W, `depth`, lanes), and gives `tail` for the last two."""
 
         def prepare(kernel: np.ndarray) -> np.ndarray:
-            whole = padded_to(padded_to(self._hwio(kernel), 2, depth), 3, self.blocks * self.lanes)
+            whole = padded_to(padded_to(self.hwio(kernel), 2, depth), 3, self.blocks * self.lanes)
             return arrange(np.moveaxis(whole.reshape(*whole.shape[:3], -1, self.lanes), 3, 0))
 
         packed = TensorType((self.blocks, *self.window.size, *tail), dtype)
@@ -164,7 +170,7 @@ class Blocked(Space):
         self.feeds.append(Feed(layout.placeholder(name), source, layout))
         return self.feeds[-1].tensor
 
-    def _hwio(self, kernel: np.ndarray) -> np.ndarray:
+    def hwio(self, kernel: np.ndarray) -> np.ndarray:
         if self.product.is_dense:
             return self.product.as_hwio(kernel)
         merged, outputs = self.product.groups // self.groups, self.product.outputs
@@ -184,19 +190,20 @@ class Blocked(Space):
             - w.padding[axis]
         )
         inside = (spots >= 0) & (spots < self.image[1 + axis])
+        inside |= self.pad_code is not None
         middle = np.flatnonzero(inside.all(axis=1))
         first, last = (int(middle[0]), int(middle[-1])) if len(middle) else (0, 0)
         return np.delete(inside, range(first, last), axis=0).astype(np.int64), first, last
 
     def _border(self, axis: int, at: Any) -> te.Expr:
-        _, first, last = self._inside(axis)
-        return te.min(at, first) + te.max(at - last, 0)
+        kinds, first, last = self._inside(axis)
+        return te.min(at, first) + te.max(at - last, 0) if len(kinds) > 1 else te.const(0)
 
     def _offsets(self) -> te.Tensor:
         rows, columns = self._inside(0)[0], self._inside(1)[0]
 
         def prepare(kernel: np.ndarray) -> np.ndarray:
-            hwio = self._hwio(kernel)
+            hwio = self.hwio(kernel)
             taps = hwio.sum(axis=2, dtype=np.int64)
             real = np.einsum("yi,xj,ijo->yxo", rows, columns, taps)
             border = taps.sum(axis=(0, 1)) - real

@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from accel import te
-from accel.strategy import Layout, TensorType, Workload
+from accel.strategy import Layout, TensorType
 from isa import IntType
 
 _CACHE_LINE = 64
@@ -37,18 +35,6 @@ class Prepared(Layout):
         aligned = memory[start : start + size].view(dtype).reshape(shape)
         aligned[...] = self.prepare(array)
         return aligned
-
-
-def record_columns(records: TensorType) -> Layout:
-    """Requantisation records as (2, channels)."""
-    return Prepared(records, TensorType(records.shape[::-1], "int64"), np.transpose)
-
-
-def rounded(acc: te.Expr, columns: te.Tensor, channel: Any, workload: Workload) -> te.Expr:
-    """`acc` requantised by `record_columns`. For a bipolar output, the formula gives a bit."""
-    output = workload.output
-    value = te.requantize(acc, columns[0, channel], columns[1, channel], workload.rounding)
-    return (2 * value - 1 if output.values.bipolar else value).astype(output.container.name)
 
 
 def padded_to(array: np.ndarray, axis: int, size: int) -> np.ndarray:

@@ -10,6 +10,8 @@ from accel.target import Target
 from isa import IntType
 from topi_accel.schedules.cpu._blocked import Blocked, unroll_tile
 
+_MOST_UNROLLED = 5  # taps
+
 
 class FloatProduct(Blocked):
     def __init__(self, workload: Workload, target: Target) -> None:
@@ -56,6 +58,7 @@ class IntegerProduct(Blocked):
                 self._types, self.origin = ("int8", "int8"), 128 if data.max > 127 else 0
         if self._types[0] == "int16":
             self.spare_registers = 2
+        self.pad_code = _code_of(self.product.pad_value - self.origin, self._types[0])
 
     def define_sums(self) -> te.Tensor:
         unit = WORD_BITS // ir.dtypes.bits(self._types[0]) if self.cpu.has_vectors else 1
@@ -81,6 +84,53 @@ class IntegerProduct(Blocked):
         unroll_tile(s[self.sums], self.sums.op.reduce_axis[-1])
         if self.cpu.has_vectors:
             s[self.sums].tensorize(self.sums.op.axis[-1], dot(*self._types, self.lanes))
+
+
+class Depthwise(Blocked):
+    """One output for each channel. With unsigned bytes, a multiply and an add are one step."""
+
+    step_cycles = 0.6
+
+    def __init__(self, workload: Workload, target: Target) -> None:
+        super().__init__(workload, target)
+        product, is_integer = self.product, not self.data_type.is_float
+        if product.is_dense or not product.groups == product.channels == product.outputs > 1:
+            raise UnsupportedError("the layer is not depthwise")
+        if not (is_integer and self.data_type.values.bits <= 8 and self.cpu.has_vectors):
+            raise UnsupportedError("the depthwise kernel takes bytes, and needs vectors")
+        if not _holds("int16", self.kernel_type.values):
+            raise UnsupportedError("the depthwise kernel takes weights that fit in int16")
+        self.origin = -128 if self.data_type.values.min < 0 else 0
+        self.pad_code = _code_of(product.pad_value - self.origin, "uint8")
+
+    @property
+    def groups(self) -> int:
+        return 1
+
+    def hwio(self, kernel: np.ndarray) -> np.ndarray:
+        return kernel
+
+    def define_sums(self) -> te.Tensor:
+        codes = self.recoded(lambda x: (x - self.origin).astype("uint8"), self.blocks * self.lanes)
+        data = self.with_border(codes)
+        kernel = self.weights(1, (1, self.lanes), "int16", lambda w: w)
+
+        def value(pixel: te.Expr, block: te.Expr, part: te.Expr, lane: te.Expr) -> te.Expr:
+            x = data[*self.tap_position(pixel), block * self.lanes + lane].astype("int32")
+            return te.sum(x * kernel[block, *self.taps, 0, lane].astype("int32"), self.taps)
+
+        return te.compute(self.sums_shape, value, "sums")
+
+    def schedule_sums(self, s: te.Schedule) -> None:
+        unroll_tile(s[self.sums])
+        s[self.sums].vectorize(self.sums.op.axis[-1])
+        if self.window.size[1] <= _MOST_UNROLLED:  # Neighbouring pixels then share their loads.
+            s[self.sums].unroll(self.taps[1])
+
+
+def _code_of(number: int, dtype: str) -> int | None:
+    limits = IntType.parse(dtype)
+    return number if limits.min <= number <= limits.max else None
 
 
 def _holds(dtype: str, values: IntType) -> bool:

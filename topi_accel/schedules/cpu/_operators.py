@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import topi_accel as topi
 from accel import ir, te
+from accel.backends.llvm import processor
 from accel.errors import UnsupportedError
 from accel.strategy import Feed, Implementation, Layout, Plain, Table, Workload
 from accel.target import Target
@@ -15,8 +16,8 @@ from topi_accel.schedules._products import Product
 from topi_accel.schedules.cpu import _rows
 from topi_accel.schedules.cpu._bitserial import LookupProduct, PopcountProduct
 from topi_accel.schedules.cpu._blocked import Blocked
-from topi_accel.schedules.cpu._layouts import record_columns, rounded
-from topi_accel.schedules.cpu._multiply import FloatProduct, IntegerProduct
+from topi_accel.schedules.cpu._multiply import Depthwise, FloatProduct, IntegerProduct
+from topi_accel.schedules.cpu._rounding import Rounder, record_columns
 from topi_accel.schedules.cpu._space import RegisterTiling
 
 Strategy = Callable[[Workload, Target, Layout | None], Implementation]
@@ -59,7 +60,7 @@ def requantized(workload: Workload, acc: te.Tensor, records: te.Tensor | None = 
 def direct(
     workload: Workload, data: te.Tensor, kernel: te.Tensor, *records: te.Tensor
 ) -> te.Tensor:
-    """For what the blocked kernels do badly or not at all, such as depthwise layers."""
+    """For what the blocked kernels do badly or not at all, such as small groups of floats."""
     product, dtype = Product.of(workload), data.dtype if ir.dtypes.is_float(data.dtype) else "int32"
     if product.is_dense:
         rows = data if data.ndim == 2 else topi.reshape(data, (data.shape[0], -1))
@@ -103,27 +104,37 @@ def _multiplied(workload: Workload, target: Target) -> Blocked:
     return (FloatProduct if is_float else IntegerProduct)(workload, target)
 
 
-_integer = _cheapest(_blocked(_multiplied), direct)
+_integer = _cheapest(_blocked(_multiplied), _blocked(Depthwise), direct)
 _bitserial = _cheapest(_blocked(PopcountProduct), _blocked(LookupProduct))
+
+
+def _rounder(workload: Workload, target: Target, feeds: list[Feed]) -> Rounder:
+    def fed(layout: Layout) -> te.Tensor:
+        feeds.append(
+            Feed(layout.placeholder(f"input{len(feeds)}"), len(workload.inputs) - 1, layout)
+        )
+        return feeds[-1].tensor
+
+    return Rounder(workload, processor(target), fed)
 
 
 def add(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
     left, right, *records = workload.inputs
-    feeds = _feeds([Plain(left), Plain(right), *map(record_columns, records)])
+    feeds = _feeds([Plain(left), Plain(right)])
     terms = (topi.cast(feed.tensor, "int32") for feed in feeds[:2])
     total = topi.add(*map(topi.multiply, terms, workload.attrs["factors"]))
     if not records:
         return _implementation(workload, target, feeds, total)
-    out = te.compute(
-        total.shape, lambda *i: rounded(total(*i), feeds[2].tensor, i[-1], workload), "add"
-    )
+    rounded = _rounder(workload, target, feeds)
+    out = te.compute(total.shape, lambda *i: rounded(total(*i), i[-1]), "add")
     return _implementation(workload, target, feeds, out)
 
 
 def rounded_add(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
     left, right, *records = workload.inputs
-    feeds = _feeds([Plain(left), Plain(right), *map(record_columns, records)])
+    feeds = _feeds([Plain(left), Plain(right), *map(record_columns, records[:2])])
     shape, tensors = workload.output.shape, [feed.tensor for feed in feeds]
+    rounded = _rounder(workload, target, feeds)
 
     def value(*index: te.Expr) -> te.Expr:
         def term(x: te.Tensor, columns: te.Tensor, factor: int) -> te.Expr:
@@ -132,7 +143,7 @@ def rounded_add(workload: Workload, target: Target, wanted: Layout | None) -> Im
             return te.requantize(acc, *words, workload.rounding, clamped=False) * factor
 
         first, second = map(term, tensors[:2], tensors[2:4], workload.attrs["factors"])
-        return rounded(first + second, tensors[4], index[-1], workload)
+        return rounded(first + second, index[-1])
 
     return _implementation(workload, target, feeds, te.compute(shape, value, "add"))
 

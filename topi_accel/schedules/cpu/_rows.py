@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from accel import te
+from accel.backends.llvm import processor
 from accel.strategy import Feed, Implementation, Layout, Plain, Table, TensorType, Workload
 from accel.target import Target
 from accel.te.internal import broadcast_index
 from topi_accel.schedules import _rows as definitions
 from topi_accel.schedules._rows import Rows, Term, plain, resolved, scaled, term
-from topi_accel.schedules.cpu._layouts import Prepared, record_columns, rounded
+from topi_accel.schedules.cpu._layouts import Prepared
+from topi_accel.schedules.cpu._rounding import Rounder
 from topi_accel.schedules.cpu._space import RegisterTiling
 
 
@@ -55,13 +57,15 @@ class _PlainRows(Rows):
         )
 
     def finish(self, value: Callable[..., te.Expr], target: Target) -> Implementation:
-        workload, columns = self.workload, None
+        workload, rounded = self.workload, None
         if "records" in workload.positions:
-            columns = self.fed("records", record_columns(workload.input("records")))
+            rounded = Rounder(
+                workload, processor(target), lambda layout: self.fed("records", layout)
+            )
 
         def result(*index: te.Expr) -> te.Expr:
             own = value(*index)
-            return own if columns is None else rounded(own, columns, index[-1], workload)
+            return rounded(own, index[-1]) if rounded else own
 
         out = te.compute(workload.output.shape, result, workload.op)
         return Implementation(

@@ -52,7 +52,7 @@ def register(table: Table) -> None:
 
 def _as_on_cpu(strategy: Strategy) -> Definition:
     def define(workload: Workload) -> tuple[Sequence[Feed], te.Tensor]:
-        defined = strategy(workload, targets.create("llvm"), None)
+        defined = strategy(workload, targets.create("arm_cpu"), None)  # the same on every machine
         return defined.feeds, defined.output
 
     return define
