@@ -160,6 +160,40 @@ def word_at(_: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def multiply_high(_: Any, left: Any, right: Any) -> Any:
+    """The low 32 bits of `(left × right + 2^30) >> 31`, for int32 lanes."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        # Even lanes and odd lanes apart, as the processor multiplies them, which saves shuffles.
+        pairs, halves = _vector_of(64, LANES // 2), []
+
+        def each(number: int) -> Any:
+            return pairs([number] * pairs.count)
+
+        for up in (32, 0):
+            a, b = (builder.ashr(builder.shl(builder.bitcast(x, pairs), each(up)), each(32)) for x in args)
+            total = builder.add(builder.mul(a, b), each(1 << 30))
+            moved = builder.lshr(total, each(31)) if up else builder.shl(total, each(1))
+            halves.append(builder.bitcast(moved, args[0].type))
+        picks = [lane + lane % 2 * LANES for lane in range(LANES)]
+        return builder.shuffle_vector(*halves, _vector_of(32)(picks))
+
+    return _INT32(left, right), emit
+
+
+@_intrinsic
+def transpose_tile(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
+    """Copy a 16 × 16 tile of bytes, from [lane][word] to [word][lane]."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        words = _read(builder, _address(context, builder, source, *args[:2]), _vector_of(32, 64))
+        picks = [4 * lane + word for word in range(4) for lane in range(LANES)]
+        _write(builder, _address(context, builder, target, *args[2:]), _shuffle(builder, words, picks))
+
+    return types.void(source, types.int64, target, types.int64), emit
+
+
+@_intrinsic
 def bit_length(_: Any, vector: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         zeros = _call(builder, f"llvm.ctlz.v{LANES}i{vector.bits}", args[0], cgutils.false_bit)

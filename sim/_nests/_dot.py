@@ -1,6 +1,6 @@
 """DOT's front end: the array, and the bit-serial array.
 
-As for GEMM, loads limit its speed, so four outputs that share their weights run together. Rather
+As for GEMM, loads limit its speed, so up to eight outputs that share their weights run together. Rather
 than subtract a zero point from each input, it takes that many sums of the weights from the result.
 """
 
@@ -20,6 +20,7 @@ from sim._vector import (
     load,
     splat,
     store,
+    transpose_tile,
     word_at,
 )
 
@@ -41,14 +42,18 @@ def add_products(geometry: Geometry, nests: NestState, insn: Any, count: int, st
                 excess = sums * (insn.zero_point + INPUT_OFFSET)
             sharing = int64(1)
             while (
-                sharing < min(count - n, 4)
+                sharing < min(count - n, 8)
                 and outputs[np.uint64((n + sharing) * LANES + WGT)] == wgt
             ):
                 sharing += 1
             if insn.bitserial:
                 _one_bitserial(geometry, nests, insn, n, steps, column)
                 n += 1
+            elif sharing == 8:
+                _eight_outputs(geometry, nests, n, steps, column, excess)
+                n += 8
             elif sharing > 2:
+                sharing = min(sharing, 4)
                 _four_outputs(geometry, nests, n, sharing, steps, column, excess)
                 n += sharing
             else:
@@ -78,7 +83,9 @@ def _prepare_weights(geometry: Geometry, nests: NestState, element: int) -> None
     for column in range(0, pitch, LANES):
         at = geometry.wgt + (element * block + column) * block
         to = (element * pitch + column) * pitch // 4
-        for lane in range(min(block, LANES)):
+        if block == LANES:
+            transpose_tile(nests.raw, at, nests.weight_bytes, to)
+        for lane in range(min(block, LANES) * (block != LANES)):
             for word in range((block + 3) // 4):
                 four = word_at(nests.raw, at + lane * block + 4 * word) & in_block
                 nests.weight_bytes[np.uint64(to + word * LANES + lane)] = four
@@ -147,6 +154,23 @@ def _four_outputs(
     _add(nests, (n + 2) * pitch + column, c - excess)
     if sharing == 4:
         _add(nests, (n + 3) * pitch + column, d - excess)
+
+
+@compiled
+def _eight_outputs(
+    geometry: Geometry, nests: NestState, n: int, steps: int, column: int, excess: Any
+) -> None:
+    """So many sums keep the multipliers busy while each waits for its own last step."""
+    src, pitch, zero = nests.outputs[n * LANES + SRC :: LANES], geometry.pitch, splat(0)
+    rows = src[0], src[1], src[2], src[3], src[4], src[5], src[6], src[7]
+    totals = zero, zero, zero, zero, zero, zero, zero, zero
+    for step in range(steps):
+        at, row = _tile(geometry, nests, n, step, column), nests.steps[np.uint64(step * LANES + SRC)]
+        for part in range(pitch >> _LOG_LANES):
+            tile, offset = at + part * _TILE_WORDS, row + part * LANES
+            totals = add_dots(totals, nests.weights, tile, nests.inputs, rows, offset)
+    for number, total in enumerate(totals):
+        _add(nests, (n + number) * pitch + column, total - excess)
 
 
 @compiled

@@ -13,6 +13,7 @@ from sim._vector import (
     INPUT_OFFSET,
     LANES,
     load,
+    multiply_high,
     narrow,
     shift_down,
     splat,
@@ -52,24 +53,29 @@ def finish(geometry: Geometry, nests: NestState, insn: Any, count: int) -> None:
 def _requantise(geometry: Geometry, nests: NestState, insn: Any, count: int) -> None:
     pitch, rounding, is_clamped = geometry.pitch, insn.rounding, insn.unclamped == 0
     for column in range(0, pitch, LANES):
-        element, at, saturates = int64(-1), int64(0), False
-        for n in range(count):
-            if nests.outputs[np.uint64(n * LANES + QNT)] != element:
-                element = int64(nests.outputs[np.uint64(n * LANES + QNT)])
-                if nests.records_ready[np.uint64(element)] != rounding:
-                    _prepare_records(geometry, nests, element, rounding)
-                at = (element * pitch + column) * _FIELDS
-                saturates = is_clamped and nests.may_overflow[np.uint64(element)] != 0
-            value = load(nests.values, n * pitch + column)
-            if rounding == Rounding.EVEN:
-                value = _round_to_even(nests, value, at, saturates)
-            else:
-                value = _round_twice(nests.records, value, at)
+        begin = int64(0)
+        while begin < count:  # a run of outputs that have the same records
+            element, end = int64(nests.outputs[np.uint64(begin * LANES + QNT)]), begin + 1
+            while end < count and nests.outputs[np.uint64(end * LANES + QNT)] == element:
+                end += 1
+            if nests.records_ready[np.uint64(element)] != rounding:
+                _prepare_records(geometry, nests, element, rounding)
+            at, records = (element * pitch + column) * _FIELDS, nests.records
+            low, high, zero = splat(-(1 << 31)), splat((1 << 31) - 1), load(records, at + _ZERO_POINT)
             if is_clamped:
-                value = min(
-                    max(value, load(nests.records, at + _LOW)), load(nests.records, at + _HIGH)
-                )
-            store(nests.values, n * pitch + column, value + load(nests.records, at + _ZERO_POINT))
+                low, high = load(records, at + _LOW), load(records, at + _HIGH)
+            places = range(begin * pitch + column, end * pitch, pitch)
+            if rounding == Rounding.EVEN:
+                saturates = is_clamped and nests.may_overflow[np.uint64(element)] != 0
+                for place in places:
+                    value = _round_to_even(nests, load(nests.values, place), at, saturates)
+                    store(nests.values, place, min(max(value, low), high) + zero)
+            else:
+                fields = _fields_for_twice(records, at)
+                for place in places:
+                    value = _round_twice(load(nests.values, place), fields)
+                    store(nests.values, place, min(max(value, low), high) + zero)
+            begin = end
 
 
 @compiled
@@ -85,13 +91,18 @@ def _round_to_even(nests: NestState, value: Any, at: int, saturates: bool) -> An
 
 
 @compiled
-def _round_twice(records: Any, value: Any, at: int) -> Any:
-    x = value + load(records, at + _BIAS) << load(records, at + _LEFT_SHIFT)
-    product = widen(x) * widen(load(records, at + _MULTIPLIER))
-    high_half = narrow(shift_down(product + (1 << 30), 31))
-    sign, shift = high_half >> 31, load(records, at + _RIGHT_SHIFT)
-    magnitude = shift_down((high_half ^ sign) - sign + shift_down(splat(1) << shift, 1), shift)
-    return (magnitude ^ sign) - sign
+def _fields_for_twice(records: Any, at: int) -> Any:
+    shift = load(records, at + _RIGHT_SHIFT)
+    bias, left = load(records, at + _BIAS), load(records, at + _LEFT_SHIFT)
+    return bias, left, load(records, at + _MULTIPLIER), shift_down(splat(1) << shift, 1), shift
+
+
+@compiled
+def _round_twice(value: Any, fields: Any) -> Any:
+    bias, left_shift, multiplier, half, right_shift = fields
+    high_half = multiply_high(value + bias << left_shift, multiplier)
+    sign = high_half >> 31
+    return (shift_down((high_half ^ sign) - sign + half, right_shift) ^ sign) - sign
 
 
 @compiled
@@ -149,7 +160,7 @@ def _write(geometry: Geometry, nests: NestState, result: int, count: int) -> Non
                     nests.inputs[np.uint64(to + byte)] = np.int8(part) + INPUT_OFFSET
             elif result == Destination.ACT:
                 store(raw, to, value)
-                store(nests.inputs, to, load(raw, to) + INPUT_OFFSET)
+                store(nests.inputs, to, (value << 24 >> 24) + INPUT_OFFSET)
             else:
                 store_halves(raw, to, value)
                 store(nests.inputs, to, load(raw, to) + INPUT_OFFSET)

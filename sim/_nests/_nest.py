@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from isa import Combine, Opcode, Source
+from isa import Combine, Destination, Opcode, Source
 from sim._jit import compiled, int64
 from sim._nests._dot import add_products
 from sim._nests._finish import finish
@@ -17,6 +17,7 @@ from sim._nests._state import (
     BASES,
     BATCH,
     COUNT,
+    DST,
     QNT,
     REDUCTION,
     SRC,
@@ -36,6 +37,8 @@ def run_nest(geometry: Geometry, nests: NestState, insn: Any) -> None:
     for at in range(0, len(loops), LANES):
         store(loops, at, load(nests.registers, at))
     loops[BASES * LANES + SRC] += geometry.act if insn.src_buffer == Source.ACT else geometry.inp
+    if insn.opcode == Opcode.DOT and _is_in_any_order(geometry, loops, insn):
+        _share_weights(loops, insn)
     steps = outputs = int64(1)
     for level in range(insn.levels):
         if level < insn.reduced:
@@ -60,6 +63,37 @@ def run_nest(geometry: Geometry, nests: NestState, insn: Any) -> None:
             _reduce(geometry, nests, insn, count, steps, done == 0)
         finish(geometry, nests, insn, count)
         done += count
+
+
+@compiled
+def _is_in_any_order(geometry: Geometry, loops: Any, insn: Any) -> bool:
+    """Whether no two outputs write one element, and none writes what another reads."""
+    written, read, size = int64(1), int64(0), 1 + (insn.result == Destination.ACT_16BIT)
+    for level in range(insn.levels):
+        count, stride = loops[level * LANES + COUNT], loops[level * LANES + DST]
+        read += (count - 1) * loops[level * LANES + SRC]
+        if level >= insn.reduced and count > 1:
+            if stride < written + size - 1:
+                return False
+            written += (count - 1) * stride
+    if insn.result == Destination.ACC:
+        return insn.accumulate == 0
+    src, dst = loops[BASES * LANES + SRC], geometry.act + loops[BASES * LANES + DST] * geometry.block
+    read += (insn.inp_msb + 1) * geometry.block
+    return src + read <= dst or dst + (written + size) * geometry.block <= src
+
+
+@compiled
+def _share_weights(loops: Any, insn: Any) -> None:
+    """Move inwards the loops over outputs that have the same weights, which then run together."""
+    place = int64(insn.reduced)
+    for level in range(insn.reduced, insn.levels):
+        if loops[level * LANES + WGT] == 0:
+            moved = load(loops, level * LANES)
+            for other in range(level, place, -1):
+                store(loops, other * LANES, load(loops, (other - 1) * LANES))
+            store(loops, place * LANES, moved)
+            place += 1
 
 
 @compiled

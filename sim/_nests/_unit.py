@@ -34,9 +34,10 @@ class NestUnit:
             _records[program] = as_records({n: program.columns.get(n, absent) for n in _FIELDS})
         geometry, self._nests = allocate(program.config, state)
         self._arguments = shape, state, geometry, self._nests, _records[program]
+        self._execute = _execute_usual if geometry.block == LANES else _execute_any
 
     def execute(self, indices: np.ndarray) -> None:
-        _execute(*self._arguments, indices)
+        self._execute(*self._arguments, indices)
 
     @property
     def registers(self) -> np.ndarray:
@@ -46,6 +47,23 @@ class NestUnit:
 
 
 @entry_point
+def _execute_usual(
+    shape: Shape, state: State, geometry: Geometry, nests: NestState, insns: Any, indices: Any
+) -> None:
+    """Compiled for a block of one vector, with which many loops vanish."""
+    _, _, side, inp, act, wgt, qnt, table = geometry
+    known = Geometry(int64(LANES), int64(LANES), side, inp, act, wgt, qnt, table)
+    _execute(shape, state, known, nests, insns, indices)
+
+
+@entry_point
+def _execute_any(
+    shape: Shape, state: State, geometry: Geometry, nests: NestState, insns: Any, indices: Any
+) -> None:
+    _execute(shape, state, geometry, nests, insns, indices)
+
+
+@compiled
 def _execute(
     shape: Shape, state: State, geometry: Geometry, nests: NestState, insns: Any, indices: Any
 ) -> None:

@@ -56,7 +56,8 @@ def _filter_line(
     src = nests.outputs[SRC] + (line - insn.top) * nests.registers[LANES + SRC] + column
     zero_point = splat(insn.zero_point)
     pair = previous = splat(0)
-    for position in range(nests.loops[COUNT] + lead_in):
+    top, middle, bottom = _row(nests, int64(0)), _row(nests, int64(1)), _row(nests, int64(2))
+    for position in range(int64(nests.loops[COUNT]) + lead_in):
         current = splat(0)
         if np.uint64(position - left) < real:
             current = load(nests.raw, src + (position - left) * stride) - zero_point
@@ -65,14 +66,18 @@ def _filter_line(
             if first_value >= 0:
                 at = first_value + (position - lead_in) * pitch
                 total = load(nests.values, at) + load(lines, lower)
-                store(nests.values, at, total + _row_of_taps(nests, int64(2), pair, current))
-            store(lines, lower, load(lines, upper) + _row_of_taps(nests, int64(1), pair, current))
-            store(lines, upper, _row_of_taps(nests, int64(0), pair, current))
+                store(nests.values, at, total + _row_of_taps(bottom, pair, current))
+            store(lines, lower, load(lines, upper) + _row_of_taps(middle, pair, current))
+            store(lines, upper, _row_of_taps(top, pair, current))
         pair, previous = previous & 0xFFFF | current << 16, current
 
 
 @compiled
-def _row_of_taps(nests: NestState, row: int, pair: Any, current: Any) -> Any:
+def _row(nests: NestState, row: int) -> Any:
     at = row * WINDOW_SIDE * LANES
-    first_two, last = load(nests.taps, at), load(nests.taps, at + 2 * LANES)
-    return multiply_pairs(pair, first_two) + multiply_pairs(current, last)
+    return load(nests.taps, at), load(nests.taps, at + 2 * LANES)
+
+
+@compiled
+def _row_of_taps(taps: Any, pair: Any, current: Any) -> Any:
+    return multiply_pairs(pair, taps[0]) + multiply_pairs(current, taps[1])
