@@ -2,9 +2,9 @@
 
     python benchmarks/cpu.py [--mcpu haswell]
 
-Times are the best of several interleaved runs. Ours cover a whole `Model.run`, with its checks and
-the packing of the data. onnxruntime runs `QLinearConv` on uint8 data, its fastest form, and both of
-its types run as chains of layers, so that its changes of layout are spread over them.
+Times are the best of several interleaved runs. Both sides run a chain of layers as a whole model,
+and round each result to the data's type. onnxruntime runs `QLinearConv` on uint8 data, its fastest
+form. Ours include the checks of the input, and the packing of each layer's data.
 """
 
 import argparse
@@ -47,13 +47,25 @@ def ours(data_type, kernel_type, size, channels, target):
         values(data_type, (1, size, size, channels)),
         values(kernel_type, (3, 3, channels, channels)),
     )
-    data = ir.Input(TensorType(x.shape, data_type)).named("x")
-    layer = ir.Conv(data, ir.constant(w, kernel_type), Window.of(3, padding=1)).named("y")
+    layer = data = ir.Input(TensorType(x.shape, data_type)).named("x")
+    for number in range(CHAIN):
+        options = {} if data_type == "float32" else {"rounding": rounding(data_type)}
+        layer = ir.Conv(
+            layer, ir.constant(w.copy(), kernel_type), Window.of(3, padding=1), **options
+        )
+        layer = layer.named(f"y{number}")
     graph = ir.Graph({"x": data}, {"y": layer})
-    [kernel], *ends = kernels_for(graph)
-    units = plan.Units([plan.Chooser().on(kernel, target)], *ends)
+    kernels, *ends = kernels_for(graph)
+    units = plan.Units([plan.Chooser().on(kernel, target) for kernel in kernels], *ends)
     model = Model(graph, units, accel.cpu(), target.config)
-    return lambda: model.run(x)
+    return lambda: model(x)
+
+
+def rounding(dtype):
+    limits = isa.IntType.parse(dtype)
+    return (
+        ir.Threshold(dtype) if limits.bipolar else ir.Scaling(dtype, limits.min, limits.max, 0.001)
+    )
 
 
 def session(model):
@@ -109,7 +121,7 @@ def compare_layers(target):
         for dtype in ("int8", "float32"):
             calls[dtype, "2 threads"] = with_threads(2, ours(dtype, dtype, size, channels, target))
         for name, seconds in best_times(calls).items():
-            macs = size * size * channels * channels * 9 * (CHAIN if isinstance(name, str) else 1)
+            macs = size * size * channels * channels * 9 * CHAIN
             rates.setdefault(name, []).append(macs / seconds / 1e9)
     means = {name: statistics.geometric_mean(row) for name, row in rates.items()}
     print(

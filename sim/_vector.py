@@ -171,7 +171,10 @@ def multiply_high(_: Any, left: Any, right: Any) -> Any:
             return pairs([number] * pairs.count)
 
         for up in (32, 0):
-            a, b = (builder.ashr(builder.shl(builder.bitcast(x, pairs), each(up)), each(32)) for x in args)
+            a, b = (
+                builder.ashr(builder.shl(builder.bitcast(x, pairs), each(up)), each(32))
+                for x in args
+            )
             total = builder.add(builder.mul(a, b), each(1 << 30))
             moved = builder.lshr(total, each(31)) if up else builder.shl(total, each(1))
             halves.append(builder.bitcast(moved, args[0].type))
@@ -188,7 +191,9 @@ def transpose_tile(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         words = _read(builder, _address(context, builder, source, *args[:2]), _vector_of(32, 64))
         picks = [4 * lane + word for word in range(4) for lane in range(LANES)]
-        _write(builder, _address(context, builder, target, *args[2:]), _shuffle(builder, words, picks))
+        _write(
+            builder, _address(context, builder, target, *args[2:]), _shuffle(builder, words, picks)
+        )
 
     return types.void(source, types.int64, target, types.int64), emit
 

@@ -1,7 +1,7 @@
 """DOT's front end: the array, and the bit-serial array.
 
-As for GEMM, loads limit its speed, so up to eight outputs that share their weights run together. Rather
-than subtract a zero point from each input, it takes that many sums of the weights from the result.
+As for GEMM, loads limit its speed, so up to eight outputs that share their weights run together.
+It takes the zero point times the sums of the weights from each result, and not from each input.
 """
 
 from typing import Any
@@ -165,7 +165,10 @@ def _eight_outputs(
     rows = src[0], src[1], src[2], src[3], src[4], src[5], src[6], src[7]
     totals = zero, zero, zero, zero, zero, zero, zero, zero
     for step in range(steps):
-        at, row = _tile(geometry, nests, n, step, column), nests.steps[np.uint64(step * LANES + SRC)]
+        at, row = (
+            _tile(geometry, nests, n, step, column),
+            nests.steps[np.uint64(step * LANES + SRC)],
+        )
         for part in range(pitch >> _LOG_LANES):
             tile, offset = at + part * _TILE_WORDS, row + part * LANES
             totals = add_dots(totals, nests.weights, tile, nests.inputs, rows, offset)

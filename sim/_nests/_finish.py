@@ -61,7 +61,11 @@ def _requantise(geometry: Geometry, nests: NestState, insn: Any, count: int) -> 
             if nests.records_ready[np.uint64(element)] != rounding:
                 _prepare_records(geometry, nests, element, rounding)
             at, records = (element * pitch + column) * _FIELDS, nests.records
-            low, high, zero = splat(-(1 << 31)), splat((1 << 31) - 1), load(records, at + _ZERO_POINT)
+            low, high, zero = (
+                splat(-(1 << 31)),
+                splat((1 << 31) - 1),
+                load(records, at + _ZERO_POINT),
+            )
             if is_clamped:
                 low, high = load(records, at + _LOW), load(records, at + _HIGH)
             places = range(begin * pitch + column, end * pitch, pitch)

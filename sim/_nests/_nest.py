@@ -78,7 +78,10 @@ def _is_in_any_order(geometry: Geometry, loops: Any, insn: Any) -> bool:
             written += (count - 1) * stride
     if insn.result == Destination.ACC:
         return insn.accumulate == 0
-    src, dst = loops[BASES * LANES + SRC], geometry.act + loops[BASES * LANES + DST] * geometry.block
+    src, dst = (
+        loops[BASES * LANES + SRC],
+        geometry.act + loops[BASES * LANES + DST] * geometry.block,
+    )
     read += (insn.inp_msb + 1) * geometry.block
     return src + read <= dst or dst + (written + size) * geometry.block <= src
 

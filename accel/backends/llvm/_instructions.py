@@ -27,16 +27,25 @@ _DOTS = {
         4: [("sse2", "x86.sse2.pmadd.wd")],
     },
 }
+# Those that add pairs of products of bytes in 16 bits.
+_SHORT_DOTS = {
+    32: [("avx512bw", "x86.avx512.pmaddubs.w.512")],
+    16: [("avx2", "x86.avx2.pmadd.ub.sw")],
+    8: [("ssse3", "x86.ssse3.pmadd.ub.sw.128")],
+}
 
 
-def dot(data_type: str, kernel_type: str, lanes: int) -> te.TensorIntrin:
-    """Each int32 lane gains the dot product of one word of data with its own word of the kernel."""
-    depth = WORD_BITS // ir.dtypes.bits(data_type)
+def dot(data_type: str, kernel_type: str, lanes: int, dtype: str = "int32") -> te.TensorIntrin:
+    """Each lane gains the dot product of one word of data with its own word of the kernel.
+
+    With a `dtype` of int16, a word is two bytes, whose products must add up within that type.
+    """
+    depth = ir.dtypes.bits(dtype) // ir.dtypes.bits(data_type)
     data = te.placeholder((depth,), data_type, "data")
     kernel = te.placeholder((lanes, depth), kernel_type, "kernel")
     k = te.reduce_axis((0, depth), "k")
     sums = te.compute(
-        (lanes,), lambda i: te.sum(data[k].astype("int32") * kernel[i, k].astype("int32"), k)
+        (lanes,), lambda i: te.sum(data[k].astype(dtype) * kernel[i, k].astype(dtype), k)
     )
 
     def emit(ins: Sequence[ir.Tile], outs: Sequence[ir.Tile]) -> Any:
@@ -72,23 +81,28 @@ def _load(at: Emitter, tile: ir.Tile, llvm_type: Value) -> Value:
     return at.builder.load(at.address(tile), align=1, typ=llvm_type)
 
 
+def _sums_of(out: ir.Tile) -> Value:
+    return ll.VectorType(ll.IntType(ir.dtypes.bits(out.dtype)), out.size)
+
+
 def _zero(at: Emitter, out: ir.Tile) -> bool:
-    at.builder.store(ll.Constant(ll.VectorType(I32, out.size), None), at.address(out), align=4)
+    at.builder.store(ll.Constant(_sums_of(out), None), at.address(out), align=2)
     return True
 
 
 def _dot(at: Emitter, out: ir.Tile, data: ir.Tile, kernel: ir.Tile) -> bool:
-    options = _DOTS.get((data.dtype, kernel.dtype), {}).get(out.size, [])
+    by_lanes = _DOTS.get((data.dtype, kernel.dtype), {}) if out.dtype == "int32" else _SHORT_DOTS
+    options = by_lanes.get(out.size, [])
     name = next((f"llvm.{name}" for feature, name in options if feature in at.cpu.features), None)
-    b, sums = at.builder, ll.VectorType(I32, out.size)
+    b, sums = at.builder, _sums_of(out)
     if name is None and ir.dtypes.bits(data.dtype) not in (8, 16):
         return False
-    narrow = ll.VectorType(ll.IntType(WORD_BITS // data.size), kernel.size)
-    x = b.bitcast(at.math.broadcast(_load(at, data, I32), out.size), narrow)
+    narrow = ll.VectorType(ll.IntType(sums.element.width // data.size), kernel.size)
+    x = b.bitcast(at.math.broadcast(_load(at, data, sums.element), out.size), narrow)
     w, total = _load(at, kernel, narrow), _load(at, out, sums)
     if name is None:
         products = b.mul(
-            at.math.cast(x, data.dtype, "int32"), at.math.cast(w, kernel.dtype, "int32")
+            at.math.cast(x, data.dtype, out.dtype), at.math.cast(w, kernel.dtype, out.dtype)
         )
         for k in range(data.size):
             total = b.add(total, at.math.shuffle(products, range(k, kernel.size, data.size)))
@@ -96,7 +110,7 @@ def _dot(at: Emitter, out: ir.Tile, data: ir.Tile, kernel: ir.Tile) -> bool:
         total = b.add(total, at.math.call(name, sums, x, w))
     else:
         total = at.math.call(name, sums, total, x, w)
-    b.store(total, at.address(out), align=4)
+    b.store(total, at.address(out), align=2)
     return True
 
 

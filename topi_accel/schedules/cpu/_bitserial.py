@@ -140,7 +140,7 @@ class LookupProduct(_Planes):
         super().__init__(workload, target)
         if self.a.bits > 2 or self.w.bits > 1 or not self.cpu.features & {"ssse3", "neon"}:
             raise UnsupportedError("the lookup kernel takes data of 1 or 2 bits, and 1-bit weights")
-        self.lanes *= 4
+        self.lanes = self.cpu.vector_bits // 8
         self.require_whole_groups()
         self.origin, self._scale = (1, -2) if self.a.bipolar else (self.a.min, 1)
         self._top = (1 << self.a.bits) - 1

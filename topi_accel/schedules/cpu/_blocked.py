@@ -54,6 +54,8 @@ class Blocked(Space):
             te.reduce_axis((0, n), f"d{a}") for n, a in zip(self.window.size, "yx", strict=True)
         ]
         self.lanes = self.cpu.vector_bits // 32
+        if self.lanes // 2 >= max(self.product.outputs, 8):  # Half a vector needs no masks.
+            self.lanes //= 2
         self.knobs = {"rows": _ROWS, "vectors": (1, 2, 3, 4), "order": (0, 1)}
         self._copies: list[te.Tensor] = []
 
@@ -163,7 +165,7 @@ class Blocked(Space):
             whole = padded_to(padded_to(self.hwio(kernel), 2, depth), 3, self.blocks * self.lanes)
             return arrange(np.moveaxis(whole.reshape(*whole.shape[:3], -1, self.lanes), 3, 0))
 
-        packed = TensorType((self.blocks, *self.window.size, *tail), dtype)
+        packed = TensorType((self.blocks, *(tap.span.extent for tap in self.taps), *tail), dtype)
         return self._feed("kernel", 1, Prepared(self.kernel_type, packed, prepare))
 
     def _feed(self, name: str, source: int, layout: Any) -> te.Tensor:

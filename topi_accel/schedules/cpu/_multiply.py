@@ -1,14 +1,18 @@
 """Blocked kernels that multiply: floats, and integers by the processor's dot product."""
 
+import math
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from accel import ir, te
-from accel.backends.llvm import WORD_BITS, dot
+from accel.backends.llvm import dot
 from accel.errors import UnsupportedError
 from accel.strategy import Workload
 from accel.target import Target
 from isa import IntType
 from topi_accel.schedules.cpu._blocked import Blocked, unroll_tile
+from topi_accel.schedules.cpu._layouts import padded_to
 
 _MOST_UNROLLED = 5  # taps
 
@@ -43,6 +47,8 @@ class IntegerProduct(Blocked):
     A processor with no vectors takes the values one by one, as they are.
     """
 
+    _sums_type = "int32"
+
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
         data, kernel, features = self.data_type.values, self.kernel_type.values, self.cpu.features
@@ -61,29 +67,94 @@ class IntegerProduct(Blocked):
         self.pad_code = _code_of(self.product.pad_value - self.origin, self._types[0])
 
     def define_sums(self) -> te.Tensor:
-        unit = WORD_BITS // ir.dtypes.bits(self._types[0]) if self.cpu.has_vectors else 1
-        words, per_group = -(-self.depth // unit), self.blocks // self.groups
-        data = self.with_border(
-            self.recoded(lambda x: (x - self.origin).astype(self._types[0]), words * unit)
-        )
+        word_bits = ir.dtypes.bits(self._sums_type)
+        unit = word_bits // ir.dtypes.bits(self._types[0]) if self.cpu.has_vectors else 1
+        # With few channels, as in a photo, the values under a row of the window count as one tap.
+        is_gathered = bool(self.depth % unit) and (self.groups, self.window.dilation[1]) == (1, 1)
+        run = self.depth * self.window.size[1] if is_gathered else self.depth
+        words, per_group = -(-run // unit), self.blocks // self.groups
+
+        def code(x: te.Expr) -> te.Expr:
+            return (x - self.origin).astype(self._types[0])
 
         def arrange(w: np.ndarray) -> np.ndarray:
+            if is_gathered:
+                w = padded_to(w.reshape(*w.shape[:2], 1, run, -1), 3, words * unit)
             return w.reshape(*w.shape[:3], words, unit, self.lanes).swapaxes(4, 5)
 
-        kernel = self.weights(words * unit, (words, self.lanes, unit), self._types[1], arrange)
+        if is_gathered:
+            data, depth = self._rows(code, words * unit - run), self.depth
+            self.taps[1] = te.reduce_axis((0, 1), "dx")
+        else:
+            data = self.with_border(self.recoded(code, depth := words * unit))
+        kernel = self.weights(depth, (words, self.lanes, unit), self._types[1], arrange)
         word, k = te.reduce_axis((0, words), "word"), te.reduce_axis((0, unit), "k")
 
         def value(pixel: te.Expr, block: te.Expr, part: te.Expr, lane: te.Expr) -> te.Expr:
-            x = data[*self.tap_position(pixel), (block // per_group * words + word) * unit + k]
+            (n, y, x), at = self.tap_position(pixel), (block // per_group * words + word) * unit + k
+            own = data[n, y, x * depth + at] if is_gathered else data[n, y, x, at]
             w = kernel[block, *self.taps, word, lane, k]
-            return te.sum(x.astype("int32") * w.astype("int32"), [*self.taps, word, k])
+            return te.sum(
+                own.astype(self._sums_type) * w.astype(self._sums_type), [*self.taps, word, k]
+            )
 
         return te.compute(self.sums_shape, value, "sums")
+
+    def _rows(self, code: Callable[[te.Expr], te.Expr], spare: int) -> te.Tensor:
+        """The codes with their border, as rows with `spare` values at the end."""
+        (samples, height, width, channels), (top, left, bottom, right) = (
+            self.image,
+            self.window.padding,
+        )
+
+        def value(n: te.Expr, y: te.Expr, at: te.Expr) -> te.Expr:
+            y, at = y - top, at - left * channels
+            own = code(self.read(n, y, at // channels, at % channels))
+            inside = te.all(y >= 0, y < height, at >= 0, at < width * channels)
+            return te.if_then_else(inside, own, te.const(self.pad_code or 0, own.dtype))
+
+        shape = samples, top + height + bottom, (left + width + right) * channels + spare
+        return self.kept(te.compute(shape, value, "rows"))
 
     def schedule_sums(self, s: te.Schedule) -> None:
         unroll_tile(s[self.sums], self.sums.op.reduce_axis[-1])
         if self.cpu.has_vectors:
-            s[self.sums].tensorize(self.sums.op.axis[-1], dot(*self._types, self.lanes))
+            intrinsic = dot(*self._types, self.lanes, self._sums_type)
+            s[self.sums].tensorize(self.sums.op.axis[-1], intrinsic)
+
+
+class ShortProduct(IntegerProduct):
+    """Without VNNI, operands so narrow that 16 bits hold every sum take half as many steps."""
+
+    _sums_type = "int16"
+    step_cycles = 0.55
+
+    def __init__(self, workload: Workload, target: Target) -> None:
+        if workload.inputs[0].is_float:
+            raise UnsupportedError("its values are floats")
+        super().__init__(workload, target)
+        if self._types[0] != "int16" or "ssse3" not in self.cpu.features:
+            raise UnsupportedError("the processor has a better product of bytes, or none")
+        data, kernel = self.data_type.values, self.kernel_type.values
+        self._types, self.origin = ("uint8", "int8"), min(data.min, self.product.pad_value)
+        self.lanes, self.pad_code = self.cpu.vector_bits // 16, self.product.pad_value - self.origin
+        top, terms = (
+            max(data.max, self.product.pad_value) - self.origin,
+            self.depth * math.prod(self.window.size),
+        )
+        # Sums that are never negative may wrap, and are then read as unsigned.
+        self._whole = "int16" if kernel.min < 0 else "uint16"
+        term = top * max(-kernel.min, kernel.max)
+        if (
+            top > 255
+            or not _holds("int8", kernel)
+            or term * terms > IntType.parse(self._whole).max
+            or 2 * term >= 2**15
+        ):
+            raise UnsupportedError("its sums may not fit 16 bits")
+
+    def combine(self, parts: Sequence[te.Expr]) -> te.Expr:
+        return parts[0].astype(self._whole).astype("int32")
 
 
 class Depthwise(Blocked):

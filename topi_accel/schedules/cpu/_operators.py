@@ -16,7 +16,7 @@ from topi_accel.schedules._products import Product
 from topi_accel.schedules.cpu import _rows
 from topi_accel.schedules.cpu._bitserial import LookupProduct, PopcountProduct
 from topi_accel.schedules.cpu._blocked import Blocked
-from topi_accel.schedules.cpu._multiply import Depthwise, FloatProduct, IntegerProduct
+from topi_accel.schedules.cpu._multiply import Depthwise, FloatProduct, IntegerProduct, ShortProduct
 from topi_accel.schedules.cpu._rounding import Rounder, record_columns
 from topi_accel.schedules.cpu._space import RegisterTiling
 
@@ -104,7 +104,7 @@ def _multiplied(workload: Workload, target: Target) -> Blocked:
     return (FloatProduct if is_float else IntegerProduct)(workload, target)
 
 
-_integer = _cheapest(_blocked(_multiplied), _blocked(Depthwise), direct)
+_integer = _cheapest(_blocked(_multiplied), _blocked(ShortProduct), _blocked(Depthwise), direct)
 _bitserial = _cheapest(_blocked(PopcountProduct), _blocked(LookupProduct))
 
 
