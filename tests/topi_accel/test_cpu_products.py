@@ -108,3 +108,56 @@ def test_requantisation_is_fused_into_plain_grouped_and_depthwise_layers(groups,
         reference.conv2d(x, w, padding=(1,) * 4, groups=groups, fill=-7), requant
     )
     np.testing.assert_array_equal(found, 2 * wanted - 1 if dtype == "bipolar" else wanted)
+
+
+@pytest.mark.parametrize("cpu", CPUS[-5::2])
+@pytest.mark.parametrize(
+    ("types", "extremes", "channels"),
+    [
+        (("int2", "int2"), (1, -2), 600),
+        (("int2", "int2"), (1, -2), 610),  # whose sums just pass 16 bits
+        (("uint2", "uint2"), (3, 3), 800),
+        (("uint4", "int4"), (15, -8), 5),
+    ],
+)
+def test_narrow_operands_are_exact_up_to_their_largest_sums(cpu, types, extremes, channels):
+    x, w = values(types[0], (1, 4, 5, channels), 0), values(types[1], (3, 3, channels, 19), 1)
+    x[:, :3, :3], w[..., 0] = extremes
+    found = convolve(x, w, types, Window.of(3, 1, 1), cpu, "integer", pad=1)
+    np.testing.assert_array_equal(found, reference.conv2d(x, w, padding=(1,) * 4, fill=1))
+
+
+@pytest.mark.parametrize("cpu", CPUS[-4::3])
+@pytest.mark.parametrize(
+    ("types", "channels", "window", "pad"),
+    [
+        (("int8", "int8"), 8, Window.of(3, 2, (0, 0, 1, 1)), -128),
+        (("uint8", "int9"), 21, Window.of((5, 7), 1, 3, (2, 1)), 255),
+    ],
+)
+def test_a_depthwise_layer_is_exact(cpu, types, channels, window, pad):
+    x, w = (
+        values(types[0], (2, 9, 8, channels), 0),
+        values(types[1], (*window.size, 1, channels), 1),
+    )
+    np.testing.assert_array_equal(
+        convolve(x, w, types, window, cpu, "integer", channels, pad, seed=1),
+        reference.conv2d(x, w, window.strides, window.padding, window.dilation, channels, pad),
+    )
+
+
+@pytest.mark.parametrize(
+    "requant",
+    [
+        isa.Requant(1, 0, 9, zero_point=3),  # with many ties
+        isa.Requant(1, (1 << 54) + 1, 55, low=-5, high=5),  # whose bias float64 cannot hold
+        isa.Requant(1 << 22, 0, 0),  # whose results pass 32 bits
+    ],
+)
+def test_rounding_in_floats_is_used_only_where_it_is_exact(requant):
+    x, w = values("int8", (1, 30, 30, 4), 0), values("int8", (1, 1, 4, 16), 1)
+    x[0, 0] = 0
+    found = convolve(
+        x, w, ("int8",) * 2, Window.of(1), "native", None, rounding=recorded(requant, "int8")
+    )
+    np.testing.assert_array_equal(found, reference.requantize(reference.conv2d(x, w), requant))
