@@ -3,7 +3,7 @@
 It is internal, so its names may change in any release.
 """
 
-from accel_plumbing._arrays import read_arrays, write_arrays
+from accel_plumbing._arrays import StoredArray, open_arrays, read_arrays, write_arrays
 from accel_plumbing._cache import cached, cached_build, keep, recall, writable_cache
 from accel_plumbing._errors import Error
 from accel_plumbing._files import (
@@ -26,6 +26,7 @@ __all__ = [
     "Error",
     "FilePath",
     "Files",
+    "StoredArray",
     "cached",
     "cached_build",
     "call",
@@ -36,6 +37,7 @@ __all__ = [
     "last_lines",
     "lock_until_closed",
     "machine_lock",
+    "open_arrays",
     "packaged",
     "read_arrays",
     "read_text",

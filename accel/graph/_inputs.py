@@ -1,7 +1,8 @@
 """Holding what users hand a model to what it takes."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,15 +23,35 @@ def split_passes(graph: Graph, inputs: Sequence[ArrayLike]) -> tuple[list[list[n
         _checked(f"the input {name!r}", value, x, graph)
         for (name, value), x in zip(graph.inputs.items(), inputs, strict=True)
     ]
+    _, samples = count_passes(graph, [x.shape for x in arrays])
     passes = [_cut(x, value.shape) for x, value in zip(arrays, graph.inputs.values(), strict=True)]
-    counts = [
-        len(x) if graph.samples == "free" else len(own)
-        for x, own in zip(arrays, passes, strict=True)
-    ]
-    if len(set(counts)) > 1:
-        raise ModelError(f"the inputs differ in their number of samples: {counts}")
-    samples = len(np.atleast_1d(arrays[0])) if arrays else 1
     return [list(sample) for sample in zip(*passes, strict=True)] or [[]], samples
+
+
+def one_pass_test(graph: Graph) -> Callable[[Sequence[Any]], bool]:
+    """A quick test for the inputs of just one pass, which `split_passes` would take as they are."""
+    values = graph.inputs.values()
+    wanted = [(np.ndarray, value.shape, value.type.container) for value in values]
+    floats = [number for number, value in enumerate(values) if value.type.is_float]
+    takes_any = all(v.dtype == v.type.container.name and not v.op.fields["values"] for v in values)
+
+    def test(inputs: Sequence[Any]) -> bool:
+        found = [(type(x), x.shape, x.dtype) if isinstance(x, np.ndarray) else None for x in inputs]
+        return takes_any and found == wanted and not any(np.isnan(inputs[n]).any() for n in floats)
+
+    return test
+
+
+def count_passes(graph: Graph, shapes: Sequence[tuple[int, ...]]) -> tuple[int, int]:
+    """How many passes and how many samples there are in inputs of these shapes."""
+    rows, passes = [], []
+    for (name, value), shape in zip(graph.inputs.items(), shapes, strict=True):
+        check_shape(f"the input {name!r}", value.type, shape, graph.samples)
+        rows.append(shape[0] if shape and len(shape) >= len(value.shape) else 1)
+        passes.append(1 if shape == value.shape else -(-rows[-1] // (value.shape or (1,))[0]))
+    if len(set(counts := rows if graph.samples == "free" else passes)) > 1:
+        raise ModelError(f"the inputs differ in their number of samples: {counts}")
+    return (passes[0], rows[0]) if shapes else (1, 1)
 
 
 def _cut(array: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:

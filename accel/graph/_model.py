@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import isa
+import sim
 from accel import runtime
 from accel import target as targets
 from accel.errors import ModelError
 from accel.graph import stored
 from accel.graph._execute import Executor
-from accel.graph._inputs import split_passes
+from accel.graph._inputs import one_pass_test, split_passes
+from accel.graph.costs import Assumptions, Costs, costs_of
 from accel.graph.ir import Graph, length_of
 from accel.graph.passes import lowered
 from accel.graph.plan import (
@@ -35,6 +37,7 @@ from accel.graph.plan import (
     utilization,
 )
 from accel_plumbing import FilePath
+from sim.internal import ARRAY_STEPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,22 @@ class Run:
         """The accelerator's nominal MACs in `layers`, over its array's peak in their time."""
         return utilization(layers, self.config)
 
+    @property
+    def array_busy(self) -> float:
+        """The share of the cycles in which an array takes a step. It is never above 1."""
+        counts = map(sim.activity, self.programs)
+        steps = (own[kind].sum() for own in counts for kind in ARRAY_STEPS)
+        return float(sum(steps) / self.cycles) if self.cycles else 0.0
+
+    def costs(
+        self,
+        clock: str | float | None = None,
+        host: FilePath | None = None,
+        energy: FilePath | None = None,
+    ) -> Costs:
+        """Those of its model; see `Model.costs`."""
+        return self._model.costs(clock, host, energy)
+
     def layer_outputs(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each layer's name and result, in order. Images are NHWC. This runs the model again."""
         results = self._model._executor.results(self._inputs)
@@ -95,6 +114,7 @@ class Model:
         lengths = set(map(length_of, graph.lengths))
         self.outputs = {name: v.type for name, v in graph.outputs.items() if name not in lengths}
         self._graph, self._units, self._log = graph, units, log
+        self._is_one_pass = one_pass_test(graph)
         self._plan = planned(*units)
         self._executor = Executor(self._plan, device)
 
@@ -102,6 +122,19 @@ class Model:
     def programs(self) -> list[isa.Program]:
         """What the accelerator runs, in order."""
         return self._plan.programs
+
+    def costs(
+        self,
+        clock: str | float | None = None,
+        host: FilePath | None = None,
+        energy: FilePath | None = None,
+    ) -> Costs:
+        """The exact activity of one pass, and estimates of its latency and energy. Nothing runs.
+
+        `clock` is the accelerator's, such as "100MHz". `host` is "cortex-a9", "cortex-a53",
+        "vexriscv" or a file, and `energy` is a file of picojoules.
+        """
+        return costs_of(self._plan, self.config, Assumptions.of(clock, host, energy))
 
     @functools.cached_property
     def _apart(self) -> Executor:
@@ -132,9 +165,12 @@ class Model:
 
     def __call__(self, *inputs: ArrayLike) -> np.ndarray | list[np.ndarray]:
         """The output, or a list of them, for any number of samples along the first axis."""
-        passes, count = split_passes(self._graph, inputs)
-        joined = self.join([self._pass(sample)[0] for sample in passes])
-        outputs = list(first_samples(self, joined, count, len(passes)).values())
+        if self._is_one_pass(inputs):  # A small model takes less time than the general checks.
+            outputs = list(self._pass(inputs)[0].values())  # type: ignore[arg-type]
+        else:
+            passes, count = split_passes(self._graph, inputs)
+            joined = self.join([self._pass(sample)[0] for sample in passes])
+            outputs = list(first_samples(self, joined, count, len(passes)).values())
         return outputs[0] if len(outputs) == 1 else outputs
 
     def split(self, *inputs: ArrayLike) -> list[list[np.ndarray]]:
@@ -167,10 +203,15 @@ class Model:
 
     def _pass(self, sample: Sequence[np.ndarray]) -> tuple[dict[str, np.ndarray], list[Layer]]:
         outputs, layers = self._executor.run(sample)
-        for name, axis in self._graph.lengths.items():
-            real = slice(outputs.pop(length_of(name)).item())
-            outputs[name] = outputs[name][(slice(None),) * axis + (real,)]
-        return outputs, layers
+        return trimmed(self, outputs), layers
+
+
+def trimmed(model: Model, outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The outputs of a plan, where those whose length depends on the data are cut to it."""
+    for name, axis in model._graph.lengths.items():
+        real = slice(outputs.pop(length_of(name)).item())
+        outputs[name] = outputs[name][(slice(None),) * axis + (real,)]
+    return outputs
 
 
 def batch_of(model: Model) -> int:
@@ -204,10 +245,10 @@ def graph_of(subject: Model | Run) -> Graph:
     return (subject._model if isinstance(subject, Run) else subject)._graph
 
 
-def plan_of(model: Model) -> Plan:
-    return model._plan
+def plan_of(subject: Model | Run) -> Plan:
+    return (subject._model if isinstance(subject, Run) else subject)._plan
 
 
-def model_log(model: Model) -> bytes:
+def model_log(subject: Model | Run) -> bytes:
     """The lines of tuning logs that a model's schedules come from."""
-    return model._log
+    return (subject._model if isinstance(subject, Run) else subject)._log

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from llvmlite import binding as llvm
 
+from accel.backends.llvm._embedded import ALIASES, FAMILIES, Core, Family
 from accel.errors import DeviceError
 from accel.target import Target
 
@@ -39,16 +40,39 @@ _AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20  # from Linux's headers
 
 @dataclass(frozen=True)
 class Processor:
-    """`flags` adds features to those of `name`, and takes them away, as LLVM spells it."""
+    """`flags` adds features to those of `name`, and takes them away, as LLVM spells it.
+
+    That of an embedded host has a `core`.
+    """
 
     triple: str
     name: str
     features: frozenset[str]
     flags: str = ""
     runs_here: bool = True
+    core: Core | None = None
+
+    @property
+    def family(self) -> Family | None:
+        return FAMILIES[_architecture(self.triple)] if self.core else None
+
+    @property
+    def pointer_bits(self) -> int:
+        return self.family.pointer_bits if self.family else 64
+
+    @property
+    def is_bare_metal(self) -> bool:
+        return self.core is not None and "linux" not in self.triple
+
+    @property
+    def has_vectors(self) -> bool:
+        return self.core is None or self.core.has_vectors
 
     @property
     def vector_bits(self) -> int:
+        """Without vectors, those of an ordinary register."""
+        if not self.has_vectors:
+            return 32
         return 512 if "avx512bw" in self.features else 256 if "avx2" in self.features else 128
 
     @property
@@ -65,8 +89,11 @@ def processor(target: Target) -> Processor:
 def _processor(triple: str, name: str) -> Processor:
     here = llvm.get_process_triple()
     architecture = _architecture(triple or here)
+    if triple and architecture in FAMILIES:
+        return _embedded(triple, name)
     if triple and architecture not in _FEATURES:
-        raise DeviceError(f"unknown -mtriple={triple}; it must begin with {' or '.join(_FEATURES)}")
+        known_ones = ", ".join([*_FEATURES, *FAMILIES])
+        raise DeviceError(f"unknown -mtriple={triple}; it must begin with one of {known_ones}")
     groups = _FEATURES.get(architecture, {})
     known = {cpu: frozenset(own.split()) for cpus, own in groups.items() for cpu in cpus.split()}
     is_foreign = architecture != _architecture(here)
@@ -85,8 +112,33 @@ def _processor(triple: str, name: str) -> Processor:
     return Processor(here, native[1] if name == "native" else name, features, ",".join(flags))
 
 
+def _embedded(triple: str, name: str) -> Processor:
+    """LLVM reads a triple by position, so it gets all four parts, whichever were given."""
+    architecture, (_, *words) = _architecture(triple), triple.split("-")
+    family = FAMILIES[architecture]
+    if not (core := family.cores.get(name or next(iter(family.cores)))):
+        homes = [own for own, other in FAMILIES.items() if name in other.cores]
+        hint = f". {name} takes an -mtriple that begins with {homes[0]}" if homes else ""
+        raise DeviceError(
+            f"unknown -mcpu={name}; for {architecture} there are {', '.join(family.cores)}{hint}"
+        )
+    is_linux, passes_floats = "linux" in words, triple.endswith("hf")
+    if is_linux and not family.runs_linux:
+        raise DeviceError(f"code for {architecture} is for bare metal; leave linux out of {triple}")
+    if family.emulator != "qemu-arm":
+        environment = "gnu" if is_linux else "elf"
+    elif passes_floats and not core.has_fpu:
+        raise DeviceError(f"{core.cpu} has no floating-point unit; use {architecture}-none-eabi")
+    else:
+        environment = f"{'gnu' * is_linux}eabi{'hf' * passes_floats}"
+    whole = f"{architecture}-unknown-{'linux' if is_linux else 'none'}-{environment}"
+    return Processor(whole, core.cpu, frozenset(), core.flags, runs_here=False, core=core)
+
+
 def portable(cpu: Processor) -> Processor:
     """With only the features that kernels gain from, so that its code runs on more machines."""
+    if cpu.core:
+        return cpu
     groups = _FEATURES.get(architecture := _architecture(cpu.triple))
     if not groups or "linux" not in cpu.triple:
         raise DeviceError(
@@ -98,7 +150,12 @@ def portable(cpu: Processor) -> Processor:
 
 
 def baseline(cpu: Processor) -> str:
-    return next(iter(_FEATURES[_architecture(cpu.triple)])).split()[0]
+    return cpu.name if cpu.core else next(iter(_FEATURES[_architecture(cpu.triple)])).split()[0]
+
+
+def gnu_triple(cpu: Processor) -> str:
+    """As it begins the name of a cross-compiler."""
+    return cpu.triple.replace("-unknown", "").replace("armv7", "arm") if cpu.core else cpu.triple
 
 
 def lacking(triple: str, features: Iterable[str]) -> str:
@@ -125,4 +182,5 @@ def _host_features() -> dict[str, bool]:
 
 
 def _architecture(triple: str) -> str:
-    return triple.partition("-")[0].replace("arm64", "aarch64")
+    first = triple.partition("-")[0]
+    return ALIASES.get(first, first)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from browser import open_page
+from browser import column, open_page, values
 from cluster import Cluster
 from graphs import one_product, recorded
 from support import ROOT, unavailable
@@ -162,7 +162,7 @@ def test_the_page(done):
         page.hover("#luts circle[data-point=p03]")
         assert page.locator("circle.lit").count() == 3
         page.click("#luts circle[data-point=p03]")
-        assert f"{int(rows['p03']['cycles']):,}" in page.inner_text("tr:target")
+        assert f"{int(rows['p03']['cycles']):,}" in page.inner_text("tr.chosen")
         page.click("#points th:has-text('LUTs')")
         largest = max(rows.values(), key=lambda row: int(row["luts"] or 0))
         assert page.get_attribute("#points tbody tr", "id") == largest["point"]
@@ -219,3 +219,78 @@ def test_a_size_of_an_extension_that_no_point_has_is_refused(explore):
     _, err = explore("line_length = [32, 64]", status=2)
     assert "line_length sizes the depthwise extension, which no point has" in err
     assert not Path("out").exists()
+
+
+def test_the_page_of_several_models_ranked_by_an_estimate(accel, done):
+    Path("space.toml").write_text('bus_bytes = [8, 16]\nextensions = ["all", "none"]')
+    options = ["--space", "space.toml", "--rank", "energy", "--clock", "50MHz", "-o", "out"]
+    accel("explore", DIGITS, done / NAME, *options)
+    rows = rows_in("out")
+    with open_page(Path("out/index.html"), width=800) as page:
+        assert "at 50 MHz" in page.inner_text("header")
+        listed = [rows[name] for name in column(page, "points", "point")]
+        own = next(key for key in listed[0] if key.startswith("cycles:"))
+        for heading, key in {
+            "estimated energy": "score",
+            "estimated latency": "estimated_latency_s",
+            "array busy": "array_busy",
+            f"{own.removeprefix('cycles:')}: cycles": own,
+        }.items():
+            assert values(page, "points", heading) == pytest.approx([float(r[key]) for r in listed])
+        least, most = (
+            pick(rows, key=lambda name: float(rows[name]["score"])) for pick in (min, max)
+        )
+        low, high = (page.locator(f"#luts [data-point={n}]").bounding_box() for n in (least, most))
+        assert low["y"] > high["y"]
+        assert "J" in page.text_content("#luts")
+
+
+def run_report(accel, model, samples, point, *options):
+    options = "--input", samples, "--limit", 1, "--config", Path("out", point["config"]), *options
+    return json.loads(accel("run", model, *options, "--json")[0])
+
+
+@pytest.mark.parametrize(
+    ("rank", "key", "unit"), [("latency", "latency", "total_s"), ("energy", "energy", "total_j")]
+)
+def test_several_models_are_ranked_by_an_estimate(accel, explore, done, rank, key, unit):
+    assumed = ["--clock", "40MHz", "--host", "vexriscv"]
+    space = 'base = "gen2_ecp5"\nextensions = ["none", "gen2"]'
+    report = json.loads(explore(space, DIGITS, "--rank", rank, *assumed, "--json")[0])
+    plain, full = report["points"]
+    assert plain["host_layers"] > full["host_layers"]
+    assert report["front"] == ["p2", "p1"]  # The first leaves more to the host, and is smaller.
+
+    models = {NAME.removesuffix(".accel"): (done / NAME, done / "x.npy", "--device", "sim")}
+    models["digits"] = DIGITS, DIGITS.with_suffix(".npz")
+    runs = {
+        n: run_report(accel, m, x, full, *more, *assumed) for n, (m, x, *more) in models.items()
+    }
+    assert full["score"] == pytest.approx(sum(run[key][unit] for run in runs.values()), 1e-9, 0)
+    assert full["cycles"] == sum(run["cycles"] for run in runs.values())
+    for name, run in runs.items():
+        assert full[f"estimated_{key}_{unit[-1]}:{name}"] == run[key][unit]
+        assert rows_in("out")["p2"][f"cycles:{name}"] == str(run["cycles"])
+
+
+def test_batch_sizes_are_compared_for_one_sample(explore):
+    report = json.loads(explore("block = 16", "--batch", "1,4", "--json", model=DIGITS)[0])
+    for point, samples in zip(report["points"], (1, 4), strict=True):
+        cycles = graph.compile(DIGITS, shapes=[(samples, 1, 8, 8)]).costs().cycles
+        assert (point["samples"], point["cycles"]) == (samples, cycles)
+        assert point["score"] == cycles / samples
+    assert report["front"] == ["p2"]
+
+    assert "its first axis is fixed" in explore("samples = [1, 2]", status=2)[1]
+    assert "--batch: 0 is not a whole" in explore("block = 8", "--batch", "0", status=2)[1]
+    assert "unknown rank 'area'" in explore("block = 8", "--rank", "area", status=2)[1]
+
+
+def test_a_log_applies_to_the_points_that_it_was_tuned_for(accel, explore):
+    accel("tune", DIGITS, "--log", "log.jsonl", "--trials", 4)
+    options = "--log", "log.jsonl", "--json"
+    tuned, other = json.loads(explore("block = [16, 8]", *options, model=DIGITS)[0])["points"]
+    assert (tuned["tuned"], other["tuned"]) == (True, False)
+    run = run_report(accel, DIGITS, DIGITS.with_suffix(".npz"), tuned, "--log", "log.jsonl")
+    assert tuned["cycles"] == run["cycles"] < graph.compile(DIGITS).costs().cycles
+    assert "has no schedule" in explore("block = 8", *options, model=DIGITS)[1]
