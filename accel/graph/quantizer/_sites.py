@@ -52,9 +52,12 @@ class Sites:
         self._names: dict[Value, list[str]] = defaultdict(list)
         for name, value in self._tensors.items():
             self._names[_arranged_from(value)].append(name)
-        self._left, self._has_wide = left, has_wide
+        self._left, self._has_wide = set(left), has_wide
         self._masks = self._find_masks({self._tensors[name] for name in masks})
         self._attentions = {v: a for v in self._graph.values if (a := attention_of(v))}
+        for value, each in self._attentions.items():  # It is one kernel, or none.
+            own = {value.name, each.softmax.name, each.scores.name}
+            self._left |= own if own & self._left else set()
         self._scores = {each.scores for each in self._attentions.values()}
         self._layers = self._find_layers()
         self._streams = self._find_streams()

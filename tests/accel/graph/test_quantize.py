@@ -281,3 +281,9 @@ def test_a_comparison_matches_the_layers_of_onnxruntimes_quantiser(tmp_path, for
     model = accel.compile(quantized(source, inputs := net.samples(8), form))
     errors = accel.compare(model, source, *inputs).layers
     assert [0 < errors[name] < 0.03 for name in errors if name.startswith("Conv")] == [True] * 2
+
+
+def test_an_attention_stays_in_float_with_its_softmax(quantize):
+    _, path, *_ = quantize(SMALL, config="gen2", keep_float=["Softmax"])
+    run = accel.compile(path, config="gen2").run(*SMALL.samples(1))
+    assert run.host.macs == 2 * 12 * 12 * 32
