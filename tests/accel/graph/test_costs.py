@@ -1,16 +1,16 @@
 """Latency and energy, and the files that they are estimated from."""
 
 import json
-import re
 import tomllib
 
 import numpy as np
 import pytest
 from onnx_models import Network
-from support import ROOT
+from support import ROOT, manual, shared, unavailable
 
 import accel
 import isa
+import sim.rtl
 from accel import te
 from accel.graph.costs import EnergyTable, Host
 from accel.graph.costs._operations import operations_in
@@ -149,10 +149,24 @@ def test_a_bad_file_is_named(option, text, message, tmp_path):
 def test_the_manual(tmp_path, monkeypatch):
     page = (ROOT / "docs/costs.md").read_text(encoding="utf-8")
     monkeypatch.chdir(ROOT)
-    exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), {})
+    exec(*manual("docs/costs.md", "python"), {})
     host, energy = tmp_path / "host.toml", tmp_path / "energy.toml"
-    for path, text in zip((host, energy), re.findall(r"```toml\n(.*?)```", page, re.DOTALL), strict=True):
+    for path, text in zip((host, energy), manual("docs/costs.md", "toml"), strict=True):
         path.write_text(text)
     assert Host.load(host).clock_hz == 866e6
     assert EnergyTable.load(energy).prices(isa.Config())["wgt_buffer"]["wgt_read_bytes"] == 0.9
     assert all(f"`{key}`" in page for key in PRICES)
+
+
+@pytest.mark.slow
+def test_the_estimate_is_near_the_simulated_socs_cycles():
+    for tool in ("verilator", "litex"):
+        if advice := sim.rtl.missing(tool):
+            unavailable(advice)
+    path = shared("models/dscnn_kws_int8.onnx")
+    model = accel.compile(path, config=accel.soc.config_for("gen2_ecp5"))
+    measured = accel.soc.run(model, np.load(path.with_suffix(".npz"))["input"][:1])
+    latency = model.costs("1MHz", "soc").latency
+    cycles = measured.host_cycles + measured.accelerator_cycles
+    assert latency.total_s * 1e6 == pytest.approx(cycles, 0.2)
+    assert latency.host_s * 1e6 == pytest.approx(cycles - measured.core_cycles, 0.3)
