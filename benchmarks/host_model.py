@@ -41,7 +41,7 @@ CHECKED = [
     (name, config)
     for config in CONFIGS
     for name in ("dscnn_kws_int8", "resnet8_int8", "mobilenetv1_vww_int8", "cnv_1w1a")
-]
+] + [("tflite/mobilenetv2", "default")]
 HOST, CLOCK_HZ, BOUND = Host.load("vexriscv"), 50e6, 0.2
 
 Case = tuple[accel.Model, np.ndarray]
@@ -52,7 +52,7 @@ def case(name: str, place: str) -> Case:
     sample = np.load(stem.with_suffix(".npz"))["input"][:1]
     if sample.dtype.kind == "f":  # Floats are emulated, and a zero takes far less than the others.
         sample = sample + np.random.default_rng(0).uniform(0, 0.01, sample.shape).astype("float32")
-    path = stem.with_suffix(".onnx")
+    path = stem.with_suffix(".tflite" if name.startswith("tflite") else ".onnx")
     if place == "cpu":
         return accel.compile(path, "cpu"), sample
     return accel.compile(path, config=accel.soc.config_for(place)), sample
