@@ -26,24 +26,17 @@ EnergyOption = Annotated[
     typer.Option(metavar="FILE", help="Picojoules for estimates, in place of those for 45 nm."),
 ]
 
-_PREFIXES = ((1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n"), (1e-12, "p"))
-
-
-def rounded(value: float, unit: str) -> str:
-    """To three digits, as befits an estimate."""
-    value = float(f"{value:.3g}")
-    scale, prefix = next((each for each in _PREFIXES if value >= each[0]), _PREFIXES[0])
-    return f"{value / scale:g} {prefix}{unit}"
-
 
 def print_estimates(costs: Costs, assumed: Assumptions) -> None:
+    from accel.report import with_prefix
+
     latency, energy = costs.latency, costs.energy
     parts = sorted(energy.parts.items(), key=lambda part: -part[1])
     print(
         f"Estimates, for {assumed}:",
-        f"  latency {rounded(latency.total_s, 's')}: accelerator "
-        f"{rounded(latency.accelerator_s, 's')}, host {rounded(latency.host_s, 's')}",
-        f"  energy {rounded(energy.total_j, 'J')}: "
-        + ", ".join(f"{name} {rounded(joules, 'J')}" for name, joules in parts if joules),
+        f"  latency {with_prefix(latency.total_s, 's')}: accelerator "
+        f"{with_prefix(latency.accelerator_s, 's')}, host {with_prefix(latency.host_s, 's')}",
+        f"  energy {with_prefix(energy.total_j, 'J')}: "
+        + ", ".join(f"{name} {with_prefix(joules, 'J')}" for name, joules in parts if joules),
         sep="\n",
     )

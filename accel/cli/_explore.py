@@ -18,7 +18,7 @@ from accel.cli._common import (
     print_table,
     progress_bar,
 )
-from accel.cli._costs import ClockOption, EnergyOption, HostOption, rounded
+from accel.cli._costs import ClockOption, EnergyOption, HostOption
 from accel.cli._models import ShapeOption, note_unused, parse_shapes
 
 if TYPE_CHECKING:
@@ -128,6 +128,8 @@ def explore(
 
 
 def _print_front(study: Study) -> None:
+    from accel.report import with_prefix
+
     if not study.front:
         return
     headers = ["cycles", "utilisation", "array busy", "DRAM KiB", "LUTs", "DSPs", "block RAMs"]
@@ -143,8 +145,8 @@ def _print_front(study: Study) -> None:
             row["luts"],
             row["dsps"],
             f"{row['block_rams']:,g}",
-            rounded(row["estimated_latency_s"], "s"),
-            rounded(row["estimated_energy_j"], "J"),
+            with_prefix(row["estimated_latency_s"], "s"),
+            with_prefix(row["estimated_energy_j"], "J"),
         ]
         for point in study.front
         for row in [study.row(point)]

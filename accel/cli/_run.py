@@ -21,7 +21,7 @@ from accel.cli._common import (
     progress_bar,
     shortened,
 )
-from accel.cli._costs import ClockOption, EnergyOption, HostOption, print_estimates, rounded
+from accel.cli._costs import ClockOption, EnergyOption, HostOption, print_estimates
 from accel.cli._devices import RtlDirOption, VcdOption, chosen_device
 from accel.cli._programs import protect
 from accel.cli._views import ReportOption, TraceOption, save_views
@@ -175,12 +175,17 @@ def _print_text(result: Run, costs: Costs | None, summary: dict[str, Any]) -> No
     total: list[object] = ["total", "", "", "", result.macs, result.cycles or ""]
     rows.append([*total, percent(result.utilization)] + [""] * (len(headers) - len(total) - 1))
     if costs:
+        from accel.report import with_prefix
+
         headers += ["est. latency", "est. energy"]
         headers.insert(beside := headers.index("utilisation") + 1, "array busy")
         for row, own in zip(rows, [*costs.layers, costs], strict=True):
             seconds, joules = own.latency.total_s, own.energy.total_j
             row.insert(beside, percent(own.array_busy))
-            row += [rounded(seconds, "s") * bool(seconds), rounded(joules, "J") * bool(joules)]
+            row += [
+                with_prefix(seconds, "s") * bool(seconds),
+                with_prefix(joules, "J") * bool(joules),
+            ]
     print_table(headers, rows, text_columns=4)
 
     count = summary["samples"]
