@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 
 class Limits(NamedTuple):
-    """The most that one block may have, and then the most blocks along each axis."""
+    """The most that one block may have, and then the most that one launch may."""
 
     threads: int
     block: tuple[int, ...]
     shared_bytes: int
     local_bytes: int = 2 << 20  # of all its threads; a processor keeps them on one stack
     grid: tuple[int, ...] = (2**31 - 1,) * 3
+    arrays: int = 2**31  # that one launch reads or writes
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Gpu:
     limits: Limits  # that every such device meets, and default schedules keep within
     may_exceed_limits: bool = False  # so that only the device itself can refuse a larger block
     shares_memory: bool = False  # with other libraries, through DLPack
+    has_float64: bool = True  # with all its functions. If not, a model leaves it to the host
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,14 @@ class DeviceName(NamedTuple):
 
 LIMIT_OPTIONS = ("max_num_threads", "max_shared_memory_per_block")
 
+
+def _through_wgpu(description: str, driver: str, dlpack_type: int) -> Kind:
+    """Its limits are those that WebGPU asks of every device, but for the number of arrays."""
+    limits = Limits(256, (256, 256, 64), 16 << 10, grid=(2**31 - 1, 65535, 65535), arrays=15)
+    gpu = Gpu(description, driver, dlpack_type, limits, may_exceed_limits=True, has_float64=False)
+    return Kind("wgsl", LIMIT_OPTIONS, gpu=gpu)
+
+
 KINDS: Mapping[str, Kind] = {
     "llvm": Kind("llvm", ("mcpu", "mtriple", "device")),
     "vta": Kind("vta", ("model",), is_hardware=True),
@@ -85,6 +95,8 @@ KINDS: Mapping[str, Kind] = {
             may_exceed_limits=True,
         ),
     ),
+    "vulkan": _through_wgpu("a Vulkan GPU", "_wgpu.vulkan", dlpack_type=7),
+    "metal": _through_wgpu("an Apple GPU", "_wgpu.metal", dlpack_type=8),
 }
 GPUS: Mapping[str, Gpu] = {name: kind.gpu for name, kind in KINDS.items() if kind.gpu}
 
@@ -122,8 +134,6 @@ DEVICES: Mapping[str, DeviceName] = {
     "hls": DeviceName("the HLS sources, in C simulation", "vta"),
     **{name: DeviceName(gpu.description, name) for name, gpu in GPUS.items()},
     "rocm": DeviceName("an AMD GPU"),
-    "metal": DeviceName("an Apple GPU"),
-    "vulkan": DeviceName("a Vulkan GPU"),
     "hexagon": DeviceName("a Hexagon DSP, under QEMU", "hexagon"),
     "micro_dev": DeviceName("a microcontroller, under QEMU", "micro_dev"),
 }

@@ -31,7 +31,7 @@ def scheduled(name, target):
         return topi.generic.schedule(outputs), inputs + outputs, arrays, expected
 
 
-@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"])
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda", "vulkan"])
 @pytest.mark.parametrize("name", CASES)
 def test_on_a_device(device, name):
     device = device_or_skip(device)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from accel import ir
 from accel.backends.c import Functions
-from accel.backends.gpu import GpuKernel, Launch, Source, dot_types
+from accel.backends.gpu import CSource, GpuKernel, Launch, dot_types
 from accel.errors import DeviceError
 from accel.runtime import Kernel, cuda
 from accel.target import Target
@@ -47,7 +47,7 @@ class _Functions(Functions):
         return [f"return {'__popc' if bits <= 32 else '__popcll'}({word});"]
 
 
-class _Source(Source):
+class _Source(CSource):
     barrier = "__syncthreads();"
     pointer = "{type} *__restrict__ {name}"
     shared = "__shared__ __align__({alignment}) {declarator}"

@@ -59,6 +59,8 @@ def check_block(launch: Launch, limits: Limits, owner: str) -> None:
     for tag, size, most in zip(ir.THREADS, launch.block, limits.block, strict=True):
         if size > most:
             _refuse(launch, f"{bound[tag]} has {size:,} threads", most, owner, smaller)
+    if (arrays := len(launch.buffers("global"))) > limits.arrays:
+        _refuse(launch, f"it uses {arrays} arrays", limits.arrays, owner, "compute it in parts")
     local = min(limits.local_bytes // threads, _MOST_THREAD_BYTES)
     for memory, user, most in (
         ("shared", "block", limits.shared_bytes),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from accel import ir
 from accel.backends.c import Functions
-from accel.backends.gpu import GpuKernel, Launch, Source, dot_types
+from accel.backends.gpu import CSource, GpuKernel, Launch, dot_types
 from accel.runtime import Kernel
 from accel.target import Target
 
@@ -52,7 +52,7 @@ def _dot(first: str, second: str) -> list[str]:
     ]
 
 
-class _Source(Source):
+class _Source(CSource):
     barrier = "barrier(CLK_LOCAL_MEM_FENCE);"
     pointer = "__global {type} *restrict {name}"
     shared = "__local {declarator} __attribute__((aligned({alignment})))"

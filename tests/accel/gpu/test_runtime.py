@@ -65,7 +65,8 @@ def test_arithmetic_at_its_extremes(gpu, kind):
     inputs, outputs = float_arithmetic() if kind == "floats" else integer_arithmetic(dtypes)
     expected = evaluate(outputs, inputs)
     results = [np.empty_like(wanted) for wanted in expected]
-    kernel = accel.build(te.create_schedule(outputs), [*inputs, *outputs], gpu.target)
+    with accel.target.create(gpu.target):
+        kernel = accel.build(topi.generic.schedule(outputs), [*inputs, *outputs])
     kernel(*inputs.values(), *results)
     for result, wanted in zip(results, expected, strict=True):
         np.testing.assert_array_equal(result, wanted)

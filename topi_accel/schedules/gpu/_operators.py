@@ -75,12 +75,25 @@ def _with_residual(convolve: Definition) -> Definition:
     return define
 
 
+def _check_runs(out: te.Tensor, arrays: int, target: Target) -> None:
+    """A layer that is refused here runs on the host."""
+    gpu = GPUS[target.kind]
+    if arrays > gpu.limits.arrays:
+        raise UnsupportedError(
+            f"it uses {arrays} arrays, and {target.kind} has {gpu.limits.arrays}"
+        )
+    for op in (tensor.op for tensor in upstream([out])):
+        if isinstance(op.expr, ir.Procedure):
+            raise UnsupportedError(f"{op.name} is serial")
+        parts = () if gpu.has_float64 else (x for y in op.body for x in ir.distinct(y, ir.Expr))
+        if any(part.dtype == "float64" for part in parts):
+            raise UnsupportedError(f"{op.name} needs float64")
+
+
 def _scheduled(define: Definition, scheduler: Scheduler) -> Strategy:
     def strategy(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
         feeds, out = define(workload)
-        for op in (tensor.op for tensor in upstream([out])):
-            if isinstance(op.expr, ir.Procedure):
-                raise UnsupportedError(f"{op.name} is serial")
+        _check_runs(out, len(feeds) + 1, target)
         return Implementation(feeds, out, Plain(workload.output), scheduler([out], target))
 
     return strategy
