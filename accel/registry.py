@@ -52,10 +52,10 @@ class TargetName:
 
 
 class DeviceName(NamedTuple):
-    """It runs the kernels of the target `kind`. With no kind, it has only a name so far."""
+    """It runs the kernels of the target `kind`."""
 
     description: str
-    kind: str = ""
+    kind: str
 
 
 LIMIT_OPTIONS = ("max_num_threads", "max_shared_memory_per_block")
@@ -93,6 +93,16 @@ KINDS: Mapping[str, Kind] = {
             dlpack_type=4,
             limits=Limits(256, (256, 256, 64), 32 << 10),
             may_exceed_limits=True,
+        ),
+    ),
+    "rocm": Kind(
+        "hip",
+        LIMIT_OPTIONS,
+        gpu=Gpu(
+            "an AMD GPU",
+            "_rocm.driver",
+            dlpack_type=10,
+            limits=Limits(1024, (1024,) * 3, 64 << 10, grid=(2**31 - 1, 65535, 65535)),
         ),
     ),
     "vulkan": _through_wgpu("a Vulkan GPU", "_wgpu.vulkan", dlpack_type=7),
@@ -133,7 +143,6 @@ DEVICES: Mapping[str, DeviceName] = {
     "vpi": DeviceName("the Verilog, under cocotb", "vta"),
     "hls": DeviceName("the HLS sources, in C simulation", "vta"),
     **{name: DeviceName(gpu.description, name) for name, gpu in GPUS.items()},
-    "rocm": DeviceName("an AMD GPU"),
     "hexagon": DeviceName("a Hexagon DSP, under QEMU", "hexagon"),
     "micro_dev": DeviceName("a microcontroller, under QEMU", "micro_dev"),
 }

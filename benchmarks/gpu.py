@@ -23,6 +23,7 @@ import torch
 import accel
 import isa
 from accel.graph import ir, kernels_for, plan
+from accel.registry import GPUS
 from accel.strategy import TensorType, Window
 
 LAYERS = [(56, 64), (28, 128), (14, 256), (7, 512)]
@@ -104,7 +105,7 @@ def ours(x, w, dtype, strategy, device, trials):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--device", choices=["cuda", "opencl"], default="cuda")
+    parser.add_argument("--device", choices=list(GPUS), default="cuda")
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--trials", type=int, default=12)
     options = parser.parse_args()

@@ -35,15 +35,16 @@ def compare(path, device):
 
 
 def main(device="opencl", *names):
-    paths = [MODELS / f"{name}.onnx" for name in names] or sorted(MODELS.glob("*.onnx"))
+    files = [*sorted(MODELS.glob("*.onnx")), *sorted(MODELS.glob("tflite/*.tflite"))]
+    paths = {str(path.relative_to(MODELS).with_suffix("")): path for path in files}
     print(f"{'model':24}{'integers':>12}{'differ':>8}{'float error':>13}{'on host':>9}{'CPU s':>7}")
     failed = not paths
-    for path in paths:
+    for name in names or paths:
         start = time.process_time()
-        compared, wrong, error, on_host = compare(path, device)
+        compared, wrong, error, on_host = compare(paths[name], device)
         seconds = time.process_time() - start
         print(
-            f"{path.stem:24}{compared:12,}{wrong:8,}{error:13.1e}{on_host:9}{seconds:7.0f}",
+            f"{name:24}{compared:12,}{wrong:8,}{error:13.1e}{on_host:9}{seconds:7.0f}",
             flush=True,
         )
         failed |= bool(wrong) or error > 1e-4

@@ -1,5 +1,6 @@
 """Operators of every family, each with its arguments and its result in plain NumPy."""
 
+import msgpack
 import numpy as np
 import pytest
 import reference
@@ -129,9 +130,9 @@ CASES = {
 
 
 def device_or_skip(name):
-    """OpenCL must be there, since PoCL runs anywhere."""
-    if name == "cuda" and not accel.gpu().exist:
-        pytest.skip("needs an NVIDIA GPU")
+    """OpenCL and Vulkan must be there, since PoCL and lavapipe run on any Linux."""
+    if name in ("cuda", "rocm", "metal") and not accel.device(name).exist:
+        pytest.skip(f"needs {accel.device(name).description}")
     return accel.device(name)
 
 
@@ -160,3 +161,9 @@ def assert_same(results, expected):
             np.testing.assert_allclose(actual, wanted, 0, TOLERANCE * np.abs(wanted).max())
         else:
             np.testing.assert_array_equal(actual, wanted)
+
+
+def kernels_in(code):
+    """What an AMD code object's note says of each kernel, by name."""
+    (note := msgpack.Unpacker()).feed(code.partition(b"AMDGPU\0\0")[2])
+    return {kernel[".name"]: kernel for kernel in next(note)["amdhsa.kernels"]}

@@ -1,8 +1,6 @@
 """CUDA, through NVIDIA's bindings: NVRTC, which needs no GPU, and the driver."""
 
-import contextlib
 import functools
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 
 from accel.errors import DeviceError
 from accel.registry import GPUS
-from accel.runtime._gpu import Driver, Entry, GpuArray, Triple, once
+from accel.runtime._gpu import Driver, Entry, GpuArray, Memory, Triple, once, release_with
 
 STREAM = 1  # the legacy default stream, by its number in the driver and in DLPack
 
@@ -73,24 +71,6 @@ def compile_source(source: str, arch: str, with_log: bool = False) -> Compiled:
         return Compiled(fetched("PTX").rstrip(b"\0").decode(), fetched("CUBIN"), log)
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-
-
-@dataclass(frozen=True, eq=False)
-class Memory:
-    """`owner` keeps alive what another library allocated."""
-
-    address: int
-    owner: object = None
-
-
-def _release_with(holder: object, release: Callable[..., object], *args: Any) -> None:
-    """Call `release(*args)` once nothing refers to `holder`."""
-
-    def quietly() -> None:
-        with contextlib.suppress(DeviceError):  # after a fault, every call fails
-            release(*args)
-
-    weakref.finalize(holder, quietly).atexit = False
 
 
 @once
@@ -169,7 +149,7 @@ class Cuda(Driver):
         else:
             address = self._call("cuMemAllocFromPoolAsync", size, self._pool, self._stream)
         memory = Memory(int(address))
-        _release_with(memory, self._free, memory.address)
+        release_with(memory, self._free, memory.address)
         return memory
 
     def _free(self, address: int) -> None:
@@ -202,7 +182,7 @@ class Cuda(Driver):
         image = np.frombuffer(compile_source(source, self.arch).cubin, np.uint8)
         module = self._call("cuModuleLoadData", image.ctypes.data)
         lifetime = Memory(0)
-        _release_with(lifetime, self._call, "cuModuleUnload", module)
+        release_with(lifetime, self._call, "cuModuleUnload", module)
         most = self._api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
         functions = [self._call("cuModuleGetFunction", module, name.encode()) for name in names]
         return [

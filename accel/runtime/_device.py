@@ -141,9 +141,8 @@ _WORKINGS: dict[str, dict[str, Any]] = {
     **{name: {"_missing": partial(missing_to_emulate, own)} for name, own in EMULATORS.items()},
     **{name: _gpu(name) for name in GPUS},
 }
-_NOT_BUILT: dict[str, Any] = {"_missing": lambda: "this release has no back end for it"}
 _DEVICES = {
-    name: Device(name, description, kind, **(_WORKINGS[name] if kind else _NOT_BUILT))
+    name: Device(name, description, kind, **_WORKINGS[name])
     for name, (description, kind) in DEVICES.items()
 }
 
@@ -192,7 +191,7 @@ def cpu(index: int = 0) -> Device:
 
 
 def gpu(index: int = 0) -> Device:
-    return device("cuda", index)
+    return device("gpu", index)
 
 
 def opencl(index: int = 0) -> Device:

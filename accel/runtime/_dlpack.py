@@ -13,7 +13,7 @@ import numpy as np
 from accel.errors import DeviceError
 from accel.registry import GPUS
 from accel.runtime import _cuda
-from accel.runtime._gpu import GpuArray
+from accel.runtime._gpu import GpuArray, Memory
 
 CPU, CUDA, CUDA_MANAGED = 1, GPUS["cuda"].dlpack_type, 13  # DLDeviceType
 
@@ -66,7 +66,7 @@ def import_cuda(tensor: Any, what: str) -> GpuArray:
         device.value = true_type
     flags, shape, dtype = views[0].flags, views[0].shape, views[0].dtype
     # In a closure, where no debugger or traceback will print it.
-    memory = _cuda.Memory(views[0].ctypes.data, _keeping(views.pop()))
+    memory = Memory(views[0].ctypes.data, _keeping(views.pop()))
     if not (flags.c_contiguous and flags.aligned):
         raise DeviceError(f"{what} is not dense and row-major; pass a C-contiguous copy")
     return GpuArray(driver, memory, shape, dtype, flags.writeable or not may_be_read_only)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from accel.errors import DeviceError
 from accel.registry import Limits
 
 Triple = tuple[int, ...]
@@ -27,6 +30,24 @@ def once(start: Callable[[], _Driver]) -> Callable[[], _Driver]:
             return started()
 
     return driver
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """Of a GPU that has addresses. `owner` keeps alive what another library allocated."""
+
+    address: int
+    owner: object = None
+
+
+def release_with(holder: object, release: Callable[..., object], *args: Any) -> None:
+    """Call `release(*args)` once nothing refers to `holder`."""
+
+    def quietly() -> None:
+        with contextlib.suppress(DeviceError):  # after a fault, every call fails
+            release(*args)
+
+    weakref.finalize(holder, quietly).atexit = False
 
 
 class Entry(NamedTuple):

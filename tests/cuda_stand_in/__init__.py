@@ -65,6 +65,12 @@ def _library(compiler, source, *options):
         return ctypes.CDLL(f"{folder}/built.so")
 
 
+def _on_processor(source, kernels):
+    exports = "".join(f"EXPORT({name})\n" for name in kernels)
+    text = f'#include "{_HERE}/device.h"\nnamespace device {{\n{source}}}\n{exports}'
+    return _library("g++ -xc++ -std=c++20", text, "-ffp-contract=off")
+
+
 def _on_host(address, size=0):
     for start, block in list(_blocks.items()):
         if start <= address and address + size <= start + block.size:
@@ -208,9 +214,7 @@ def cuModuleLoadData(module, image):
     cubin = next(x for x in _compiled if ctypes.string_at(image, len(x)) == x)
     source, ptx = _compiled[cubin]
     assert ".target sm_86" in ptx
-    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"\.entry (\w+)", ptx))
-    text = f'#include "{_HERE}/device.h"\nnamespace device {{\n{source}}}\n{exports}'
-    module[0] = _handle((_library("g++ -xc++ -std=c++20", text, "-ffp-contract=off"), source, ptx))
+    module[0] = _handle((_on_processor(source, re.findall(r"\.entry (\w+)", ptx)), source, ptx))
 
 
 @_exported(c_void_p)
@@ -235,14 +239,21 @@ def cuFuncGetAttribute(value, attribute, function):
 
 @_exported(c_void_p, *[c_uint] * 7, c_void_p, POINTER(c_void_p), c_void_p)
 def cuLaunchKernel(function, *args):
-    module, run, parameters, most_threads = _handles[function]
-    grid, block, (shared_bytes, stream, pointers, extra) = args[:3], args[3:6], args[6:]
-    assert (module in _handles, shared_bytes, stream, extra) == (True, 0, 1, None)
+    shared_bytes, stream, pointers, extra = args[6:]
+    assert (shared_bytes, stream, extra) == (0, 1, None)
+    places = [(pointers[n], *parameter) for n, parameter in enumerate(_handles[function][2])]
+    _launch(function, args[:3], args[3:6], places)
+
+
+def _launch(function, grid, block, places):
+    """`places` has each argument's address and size, and whether it is a pointer."""
+    module, run, _, most_threads = _handles[function]
+    assert module in _handles
     assert min(grid) > 0
     assert 0 < np.prod(block) <= most_threads
     values = []
-    for position, (size, is_pointer) in enumerate(parameters):
-        value = int.from_bytes(ctypes.string_at(pointers[position], size), "little")
+    for address, size, is_pointer in places:
+        value = int.from_bytes(ctypes.string_at(address, size), "little")
         values.append(c_uint64(_on_host(value) if is_pointer else value))
 
     def launch():

@@ -11,6 +11,7 @@ import accel
 import topi_accel as topi
 from accel import te
 from accel.backends.gpu import launches
+from accel.registry import GPUS
 from isa import IntType
 from topi_accel.schedules.gpu._direct import Threading
 from topi_accel.schedules.gpu._tiling import Tiling
@@ -31,7 +32,7 @@ def scheduled(name, target):
         return topi.generic.schedule(outputs), inputs + outputs, arrays, expected
 
 
-@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda", "vulkan"])
+@pytest.mark.parametrize("device", ["cpu", *GPUS])
 @pytest.mark.parametrize("name", CASES)
 def test_on_a_device(device, name):
     device = device_or_skip(device)

@@ -11,7 +11,7 @@ from accel.errors import DeviceError
 from accel.runtime import Kernel, cuda
 from accel.target import Target
 
-__all__ = ["build"]
+__all__ = ["CudaFunctions", "CudaSource", "build"]
 
 _OLDEST_ARCH = "sm_75"
 _TRUTH_TABLES = {"parity": 0x96, "majority": 0xE8}  # NVRTC does not find these by itself
@@ -28,7 +28,7 @@ typedef unsigned long long uint64_t;
 #define NAN __int_as_float(0x7fc00000)"""
 
 
-class _Functions(Functions):
+class CudaFunctions(Functions):
     qualifier = "static __device__ __forceinline__"
 
     def builtin(self, name: str, operands: Sequence[str], dtype: str) -> str:
@@ -47,13 +47,14 @@ class _Functions(Functions):
         return [f"return {'__popc' if bits <= 32 else '__popcll'}({word});"]
 
 
-class _Source(CSource):
+class CudaSource(CSource):
+    functions: type[Functions] = CudaFunctions
     barrier = "__syncthreads();"
     pointer = "{type} *__restrict__ {name}"
     shared = "__shared__ __align__({alignment}) {declarator}"
 
     def __init__(self, function: ir.Function, launches: Sequence[Launch]) -> None:
-        super().__init__(function, launches, _Functions())
+        super().__init__(function, launches, self.functions())
 
     def prelude(self) -> str:
         return _PRELUDE
@@ -82,4 +83,4 @@ class CudaKernel(GpuKernel):
 
 
 def build(function: ir.Function, target: Target) -> Kernel:
-    return CudaKernel(function, target, _Source)
+    return CudaKernel(function, target, CudaSource)

@@ -2,7 +2,7 @@
 
 from accel.backends.gpu._barriers import BARRIER
 from accel.backends.gpu._c_source import CSource
-from accel.backends.gpu._instructions import WORD_BYTES, byte_of, dot, dot_types
+from accel.backends.gpu._instructions import WORD_BYTES, byte_of, dot, dot_types, plain_dot
 from accel.backends.gpu._kernel import GpuKernel
 from accel.backends.gpu._launches import Launch, launches
 from accel.backends.gpu._limits import planning_limits
@@ -20,5 +20,6 @@ __all__ = [
     "dot",
     "dot_types",
     "launches",
+    "plain_dot",
     "planning_limits",
 ]

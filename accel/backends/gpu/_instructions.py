@@ -31,6 +31,11 @@ def dot_types(name: str) -> tuple[str, str] | None:
     return _DOTS.get(name)
 
 
+def plain_dot(first: str, second: str) -> str:
+    """The dot product of the words `a` and `b`, in C."""
+    return " + ".join(f"({first}_t)(a >> {n}) * ({second}_t)(b >> {n})" for n in range(0, 32, 8))
+
+
 def select_instructions(body: ir.Stmt) -> ir.Stmt:
     """As on the CPU, only the step of a sum is a fused multiply-add. All else rounds twice."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from accel import ir
 from accel.backends.c import Functions
-from accel.backends.gpu import CSource, GpuKernel, Launch, dot_types
+from accel.backends.gpu import CSource, GpuKernel, Launch, dot_types, plain_dot
 from accel.runtime import Kernel
 from accel.target import Target
 
@@ -41,12 +41,11 @@ def _dot(first: str, second: str) -> list[str]:
     """By the instruction of cl_khr_integer_dot_product, where the device has it."""
     signs = "".join("s" if kind == "int8" else "u" for kind in (first, second))
     packed = f"dot_4x8packed_{signs}_{'uint' if signs == 'uu' else 'int'}"
-    products = (f"({first}_t)(a >> {n}) * ({second}_t)(b >> {n})" for n in range(0, 32, 8))
     return [
         "#ifdef __opencl_c_integer_dot_product_input_4x8bit_packed",
         f"const int32_t sum = {packed}((uint32_t)a, (uint32_t)b);",
         "#else",
-        f"const int32_t sum = {' + '.join(products)};",
+        f"const int32_t sum = {plain_dot(first, second)};",
         "#endif",
         "return (int32_t)((uint32_t)c + (uint32_t)sum);",
     ]

@@ -16,8 +16,15 @@ from accel.ir import dtypes
 
 _LONGEST = 80  # characters; a longer part gets a name, which also keeps nesting shallow
 _NAMES = {
-    "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "divide", "%": "modulo",
-    "<": "less", "<=": "at_most", "==": "equal",
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "/": "divide",
+    "//": "divide",
+    "%": "modulo",
+    "<": "less",
+    "<=": "at_most",
+    "==": "equal",
 }
 _ON_BOOLS = {"&": "&", "|": "|", "^": "!=", "min": "&", "max": "|", "==": "==", "!=": "!="}
 
@@ -181,5 +188,5 @@ def _wrapped(text: str, dtype: str) -> str:
 def _of_floats(op: str, dtype: str, *operands: str) -> str:
     name = f"{_NAMES.get(op, op)}_{family(dtype)}"
     if name not in _library.functions():
-        raise UnsupportedError(f"vulkan and metal have no {op} of {dtype}; use float32")
+        raise UnsupportedError(f"WGSL has no {op} of {dtype}; use float32")
     return call(name, *operands)

@@ -128,7 +128,7 @@ def test_wrong_arrays_are_refused(gpu):
 
 
 def test_too_much_memory_is_an_error(gpu):
-    with pytest.raises(DeviceError, match="OUT_OF_MEMORY|could not allocate"):
+    with pytest.raises(DeviceError, match="OUT_OF_MEMORY|OutOfMemory|could not allocate"):
         accel.nd.empty((1 << 42,), "int8", gpu)
 
 
@@ -152,7 +152,7 @@ def test_a_preset_is_opencl_within_limits(preset, threads):
     ("text", "message"),
     [
         ("opengl", "use opencl"),
-        ("nvptx", "there are .*cuda, opencl, mali, bifrost, intel_graphics"),
+        ("nvptx", "there are .*cuda, opencl, rocm, vulkan, metal, mali, bifrost, intel_graphics"),
         ("cuda -arch=90", "such as sm_90"),
         ("opencl -max_num_threads=0", "1 or more"),
     ],
@@ -170,7 +170,7 @@ def test_an_architecture_that_nvrtc_lacks():
 MISSING = """
 import sys, accel, isa
 sys.modules.update(dict.fromkeys(sys.argv[1:]))
-for device in (accel.gpu(), accel.opencl()):
+for device in map(accel.device, ("cuda", "opencl", "vulkan")):
     try:
         accel.nd.empty((1,), "int8", device)
     except isa.Error as error:
@@ -181,12 +181,13 @@ for device in (accel.gpu(), accel.opencl()):
 @pytest.mark.parametrize(
     ("hidden", "advice"),
     [
-        (["cuda.bindings", "pyopencl"], ["topi-accel[cuda]", "topi-accel[opencl]"]),
-        ([], ["NVIDIA GPU, and a driver", "pocl-opencl-icd"]),
+        (["cuda.bindings", "pyopencl", "wgpu"], ["accel[cuda]", "accel[opencl]", "accel[vulkan]"]),
+        ([], ["NVIDIA GPU, and a driver", "pocl-opencl-icd", "mesa-vulkan-drivers"]),
     ],
 )
 def test_a_missing_device_says_what_to_install(hidden, advice):
     bare = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "PYOPENCL_CTX": "no such platform"}
+    bare["WGPUPY_WGPU_ADAPTER_NAME"] = "no such adapter"
     command = [sys.executable, "-c", MISSING, *hidden]
     lines = subprocess.check_output(command, env=bare, cwd=ROOT, text=True).splitlines()
     for line, words in zip(lines, advice, strict=True):

@@ -42,7 +42,11 @@ def of_every_size(dtype, count=4000):
 def test_two_words_make_one_integer(dtype):
     def results(a, b):
         ops = operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, operator.lt
-        floats = [a.astype("float32"), b.astype("float64"), (a >> 1).astype("float32").astype(dtype)]
+        floats = [
+            a.astype("float32"),
+            b.astype("float64"),
+            (a >> 1).astype("float32").astype(dtype),
+        ]
         return [*(op(a, b) for op in ops), a << (b & 63), a >> (b & 63), *floats]
 
     a, b = of_every_size(dtype), of_every_size(dtype)

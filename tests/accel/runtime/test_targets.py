@@ -1,11 +1,16 @@
+import ast
+import sys
+
 import numpy as np
 import pytest
+from support import ROOT
 
 import accel
 import isa
 import topi_accel as topi
 from accel import te, vta
 from accel.errors import DeviceError
+from accel.registry import GPUS, TARGETS
 
 
 def test_scopes_nest_and_carry_their_config(tmp_path):
@@ -27,11 +32,30 @@ def test_a_wrong_target_lists_the_right_ones(text, message):
         accel.target.create(text)
 
 
-@pytest.mark.parametrize("name", ["rocm", "metal", "vulkan"])
-def test_a_device_that_is_not_built_says_so(name):
+def test_a_device_that_is_absent_says_so():
+    name = "cuda" if sys.platform == "darwin" else "metal"
     assert not accel.context(name, 0).exist
     with pytest.raises(DeviceError, match=f"{name} is not available"):
         accel.nd.array([1], accel.device(name))
+
+
+def test_only_the_registry_and_a_gpus_own_files_name_it():
+    names = {name for name, target in TARGETS.items() if target.kind in GPUS}
+    found = {
+        path.relative_to(ROOT).as_posix()
+        for package in ("accel", "topi_accel")
+        for path in (ROOT / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and node.value in names
+    }
+    drivers = {f"accel/runtime/{gpu.driver.split('.')[0]}.py" for gpu in GPUS.values()}
+    drivers.add("accel/runtime/_dlpack.py")
+    # These spell the names of TVM's own functions and modules, such as `opencl()` and `topi.mali`.
+    tvms = {f"topi_accel/{name}.py" for name in (*names, "__init__")}
+    tvms |= {
+        f"accel/{x}.py" for x in ("__init__", "_from_tvm", "runtime/__init__", "runtime/_device")
+    }
+    assert found - drivers - tvms == {"accel/registry.py"}
 
 
 def test_devices_go_by_their_targets_names_too():
