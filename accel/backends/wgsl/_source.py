@@ -15,7 +15,8 @@ from accel.backends.wgsl._expressions import Expressions, bare, call
 from accel.backends.wgsl._types import value_type
 from accel.errors import UnsupportedError
 
-_MOST_UNROLLED_LINES = 2000  # of one loop. WGSL has no pragma for it, so the text is repeated
+# WGSL has no pragma for it, so the text is repeated. A longer loop is left to the driver.
+_MOST_UNROLLED_LINES = 200
 _HEAD = """\
 struct Launch {{
   first_block: i32,
