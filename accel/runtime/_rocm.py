@@ -15,6 +15,7 @@ from accel.errors import DeviceError
 from accel.registry import GPUS
 from accel.runtime._gpu import Driver, Entry, GpuArray, Memory, Triple, once, release_with
 
+_DEVICE_FILE = Path("/dev/kfd")
 _REMEMBERED_PROGRAMS = 256
 _MAX_THREADS_PER_BLOCK = 0  # a hipFunction_attribute
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # HIP_LAUNCH_PARAM_*
@@ -65,13 +66,14 @@ def compile_source(source: str, arch: str | None = None) -> bytes:
 @once
 def driver() -> Driver:
     """That of the first GPU in HIP_VISIBLE_DEVICES."""
+    # HIP is loaded only where it can work: Debian's build ends a process that has PoCL too.
+    if not os.access(_DEVICE_FILE, os.R_OK | os.W_OK):
+        raise DeviceError(f"it takes an AMD GPU, and access to {_DEVICE_FILE}")
     call = functools.partial(_call, _library("amdhip64"))
     try:
         call("hipGetDeviceCount", byref(c_int()))  # it fails if there is none
     except DeviceError as error:
-        raise DeviceError(
-            f"HIP did not start ({error}); it takes an AMD GPU, and access to /dev/kfd"
-        ) from None
+        raise DeviceError(f"HIP did not start ({error}); it takes an AMD GPU") from None
     return _Rocm(call)
 
 

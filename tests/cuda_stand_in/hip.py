@@ -4,6 +4,7 @@ It reads a launch's arguments from where the code object says that the kernel ex
 """
 
 import ctypes
+import os
 from ctypes import POINTER, c_char_p, c_size_t, c_uint, c_void_p
 
 from gpu_matrix import kernels_in
@@ -52,4 +53,5 @@ def _library(*names, real=_rocm._library):
 _runtime = cuda._library("gcc -xc", (cuda._HERE / "hip.c").read_text(), "-Wl,-Bsymbolic")
 _runtime.set_finder(cuda._find)
 _rocm.compile_source, _rocm._library = _remembering, _library
+_rocm._DEVICE_FILE = os.devnull
 cuda._contexts = lambda: [cuda.CONTEXT]  # in HIP, every thread has one

@@ -1,9 +1,11 @@
 """HIP's source under AMD's compilers, and its launches where there is no GPU."""
 
+import multiprocessing
 import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 from gpu_matrix import CASES, case, kernels_in
@@ -24,6 +26,13 @@ def hip():
     need("hipcc")  # whose package brings hipRTC
 
 
+@pytest.fixture(scope="module")
+def compiled():
+    """By hipRTC, in a process of its own: Debian's cannot share one with PoCL."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield lambda *args: pool.submit(_rocm.compile_source, *args).result()
+
+
 def source(inputs, outputs):
     with accel.target.create("rocm"):
         return accel.build(topi.generic.schedule(outputs), inputs + outputs).get_source()
@@ -40,15 +49,15 @@ def test_hipcc_compiles_it_and_fuses_no_product_by_itself(tmp_path):
     assert not re.search("v_(pk_)?(fma|mac|mad)c?_f32", assembly)
 
 
-def test_a_compilers_complaint_is_passed_on():
+def test_a_compilers_complaint_is_passed_on(compiled):
     with pytest.raises(DeviceError, match="undeclared identifier 'nothing'"):
-        _rocm.compile_source("__global__ void f() { nothing(); }", "gfx90a")
+        compiled("__global__ void f() { nothing(); }", "gfx90a")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
-def test_it_compiles_for_a_radeon_with_no_spills(name):
-    kernels = kernels_in(_rocm.compile_source(source(*case(name)[:2]), "gfx1030"))
+def test_it_compiles_for_a_radeon_with_no_spills(compiled, name):
+    kernels = kernels_in(compiled(source(*case(name)[:2]), "gfx1030"))
     assert {kernel[".vgpr_spill_count"] for kernel in kernels.values()} == {0}
 
 
