@@ -4,6 +4,7 @@ These names are not for users, and may change in any release.
 """
 
 from isa import _upstream as upstream
+from isa._assembly import instruction_texts
 from isa._check import (
     Order,
     Walk,
@@ -28,6 +29,7 @@ from isa._operations import (
     ADDRESS_BITS,
     MAX_SHIFT,
     MEMORY_TYPES,
+    Fields,
     KernelLoop,
     Nest,
     Operation,
@@ -61,6 +63,7 @@ __all__ = [
     "REQUANT_BITS",
     "SWITCH_KEYS",
     "TABLE_ENTRIES",
+    "Fields",
     "KernelLoop",
     "Nest",
     "Operation",
@@ -71,6 +74,7 @@ __all__ = [
     "Walk",
     "as_records",
     "follows_closely",
+    "instruction_texts",
     "largest_element",
     "memories_of",
     "memory_hazards",

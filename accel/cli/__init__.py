@@ -20,6 +20,7 @@ from accel.cli import (
     _rtl,
     _run,
     _sim,
+    _soc,
     _tune,
     _verify,
 )
@@ -50,6 +51,7 @@ _app.command()(_tune.tune)
 _app.command()(_explore.explore)
 _app.command()(_config.config)
 _app.command()(_devices.devices)
+_app.add_typer(_soc.soc, name="soc")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

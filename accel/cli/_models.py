@@ -116,7 +116,7 @@ def open_with_samples(
         model = open_model(path, device, config, shapes, log)
         return model, read_samples(files, list(model.inputs), lambda: model.inputs, how)
     samples = samples_for(importer := open_importer(path), files, how)
-    graph = imported(importer, [x.shape for x in samples.arrays], are_samples=True)
+    graph = imported(importer, samples.shapes, are_samples=True)
     return noting_use(compile_graph(graph, device or "sim", config, log=log), log), samples
 
 
@@ -128,6 +128,6 @@ def noting_use(model: Model, log: Path | None) -> Model:
     return model
 
 
-def note_unused(log: Path, used: bytes) -> None:
+def note_unused(log: Path, used: bytes | bool) -> None:
     if not used:
         print(f"note: {log} has no schedule for these layers, device and config", file=sys.stderr)

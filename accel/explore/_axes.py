@@ -28,7 +28,8 @@ ATTRIBUTES = (
 )
 # The attributes that size an extension, and have no effect without it.
 SIZES_OF = {key.attribute: key.extension for key in NUMERIC_KEYS.values() if key.extension}
-KEYS = (*_NUMBERS, *SWITCH_KEYS.values(), "extensions", *map(str, Extension))
+SAMPLES = "samples"  # in one pass: the one key that is the models' and not the config's
+KEYS = (SAMPLES, *_NUMBERS, *SWITCH_KEYS.values(), "extensions", *map(str, Extension))
 
 # Saved spaces say "all" for the first generation's extensions, so it keeps that meaning.
 _SETS = {
@@ -38,6 +39,7 @@ _SETS = {
 }
 _SIZE = re.compile(r"([0-9]{1,18})\s*(?:([km])i?)?b?")
 _MOST_LOG = 40
+_MOST_SAMPLES = 1 << 16
 _AUTOMATIC = "auto"  # for `max_burst`, which a config may leave open
 
 
@@ -50,6 +52,8 @@ def axis(key: str, given: object) -> tuple[str, tuple[Setting, ...]]:
         name, settings = key, map(_extensions, [values] if is_one_set else values)
     elif not values:
         raise Error("it has no values")
+    elif key == SAMPLES:
+        name, settings = key, map(_samples, values)
     elif key in _NUMBERS:
         name, settings = _NUMBERS[key][0], (_number(key, value) for value in values)
     else:
@@ -87,6 +91,12 @@ def _number(key: str, value: object) -> int | None:
     if unit > 1 and (value < 32 or value % unit):
         raise Error(f"it counts bits, from 32, and gives {value}; for bytes, write {attribute}")
     return value // unit
+
+
+def _samples(value: object) -> int:
+    if type(value) is not int or not 1 <= value <= _MOST_SAMPLES:
+        raise Error(f"{value!r} is not a whole number from 1 to {_MOST_SAMPLES:,}")
+    return value
 
 
 def _switch(value: object) -> bool:

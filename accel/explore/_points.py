@@ -3,13 +3,13 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
 
-from accel.explore._axes import Setting
-from accel.explore._measure import Figures
+from accel.explore._axes import SAMPLES, Setting
+from accel.explore._measure import Figures, Rank
 from accel.explore._parts import Part
 from isa import Config
 from sim.rtl import Resources
@@ -28,7 +28,10 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Point:
-    """Legal settings give it a config and resources. It has figures if the model compiles."""
+    """Legal settings give it a config and resources. It has figures if the models compile.
+
+    `figures` are those of all `models` together.
+    """
 
     name: str
     settings: Mapping[str, Setting]
@@ -37,33 +40,45 @@ class Point:
     figures: Figures | None = None
     status: Status = Status.NOT_BUILT
     reason: str = ""
+    models: Mapping[str, Figures] = field(default_factory=dict)
+
+    @property
+    def samples(self) -> int | None:
+        return self.settings.get(SAMPLES)  # type: ignore[return-value]
+
+    def score(self, rank: Rank) -> float:
+        """What it is compared by. Where the space gives batch sizes, it is for one sample."""
+        assert self.figures
+        return self.figures.of(rank) / self.samples if self.samples else self.figures.of(rank)
 
     @property
     def file(self) -> str:
         return f"configs/{self.name}.json"
 
 
-def judged(points: Sequence[Point], part: Part | None) -> list[Point]:
+def judged(points: Sequence[Point], part: Part | None, rank: Rank = Rank.CYCLES) -> list[Point]:
     """Give each point that was measured its status.
 
-    Cycles leave out the host's work, so only the points that leave it the least are compared.
+    Cycles leave out the host's work, so only the points that leave it the least are compared by
+    them. Latency and energy include it.
     """
     verdicts: dict[str, tuple[Status, str]] = {}
-    fitting: dict[str, tuple[Figures, Resources]] = {}
+    fitting: list[tuple[Point, Figures, Resources]] = []
     for point in points:
         if point.figures and point.resources:
             if shortfall := part and part.shortfall(point.resources):
                 verdicts[point.name] = Status.TOO_LARGE, shortfall
             else:
-                fitting[point.name] = point.figures, point.resources
+                fitting.append((point, point.figures, point.resources))
 
-    least = min((f for f, _ in fitting.values()), key=lambda f: f.host_work, default=None)
+    by_host_work = sorted(fitting, key=lambda each: each[1].host_work)
+    least = {point.samples: figures for point, figures, _ in reversed(by_host_work)}
     scores: dict[str, list[float]] = {}
-    for name, (figures, used) in fitting.items():
-        if least and figures.host_work > least.host_work:
-            verdicts[name] = Status.MORE_ON_HOST, _why_on_host(figures, least)
+    for point, figures, used in fitting:
+        if rank is Rank.CYCLES and figures.host_work > least[point.samples].host_work:
+            verdicts[point.name] = Status.MORE_ON_HOST, _why_on_host(figures, least[point.samples])
         else:
-            scores[name] = [figures.cycles, *(getattr(used, kind) for kind in COSTS)]
+            scores[point.name] = [point.score(rank), *(getattr(used, kind) for kind in COSTS)]
     for name, better in _dominators(scores).items():
         verdicts[name] = (Status.DOMINATED, f"{better} is better") if better else (Status.FRONT, "")
 

@@ -4,7 +4,35 @@ These names are not for users, and may change in any release.
 """
 
 from sim.rtl._hosting import DRAM_ALIGNMENT, INSN_ALIGNMENT, hosting_files
-from sim.rtl._registers import isa_id
-from sim.rtl._routing import require_routable
+from sim.rtl._integration import litex_wrapper
+from sim.rtl._registers import ERRORS, isa_id
+from sim.rtl._routing import (
+    ROUTING_LOGS,
+    Progress,
+    place_and_route,
+    require_routable,
+    routed_in,
+    trellis,
+)
+from sim.rtl._sources import core_files, design, to_hex, verilog_in
+from sim.rtl._tools import require
 
-__all__ = ["DRAM_ALIGNMENT", "INSN_ALIGNMENT", "hosting_files", "isa_id", "require_routable"]
+__all__ = [
+    "DRAM_ALIGNMENT",
+    "ERRORS",
+    "INSN_ALIGNMENT",
+    "ROUTING_LOGS",
+    "Progress",
+    "core_files",
+    "design",
+    "hosting_files",
+    "isa_id",
+    "litex_wrapper",
+    "place_and_route",
+    "require",
+    "require_routable",
+    "routed_in",
+    "to_hex",
+    "trellis",
+    "verilog_in",
+]

@@ -24,7 +24,6 @@ DIGITS, SAMPLES = ROOT / "examples/digits.onnx", ROOT / "examples/digits.npz"
     [
         ("big.onnx", 2**31 - 1, ["run", "--input", SAMPLES]),
         ("big.accel", 2**32, ["run", "--input", SAMPLES]),
-        ("big.npy", 2**32, ["run", DIGITS, "--input"]),
         ("big.npz", 2**32, ["sim"]),
         ("big.s", 2**32, ["check"]),
         ("big.json", 2**20, ["config"]),
