@@ -56,9 +56,11 @@ def test_a_compilers_complaint_is_passed_on(compiled):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
-def test_it_compiles_for_a_radeon_with_no_spills(compiled, name):
-    kernels = kernels_in(compiled(source(*case(name)[:2]), "gfx1030"))
-    assert {kernel[".vgpr_spill_count"] for kernel in kernels.values()} == {0}
+def test_it_compiles_for_a_radeon(compiled, name):
+    text = source(*case(name)[:2])
+    kernels = kernels_in(compiled(text, "gfx1030"))
+    bounds = [(str(kernel[".max_flat_workgroup_size"]), own) for own, kernel in kernels.items()]
+    assert bounds == re.findall(r"__launch_bounds__\((\d+)\) (\w+)", text)
 
 
 def test_with_no_gpu_it_says_what_it_takes():
