@@ -115,7 +115,7 @@ class Executor:
         constants = [
             None
             if s.data is None
-            else np.require(layout.pack(s.data), layout.packed.container, "CA")
+            else np.require(layout.pack(s.data), layout.packed.container, ["C", "A"])
             for s, layout in step.placed.feeds
         ]
         kernel, driver = self._kernel(step.placed), runtime.gpu_driver(self._device)
