@@ -63,7 +63,9 @@ def _reals(records: np.ndarray) -> np.ndarray:
 def _bounds(records: np.ndarray) -> np.ndarray:
     """The zero point, the clamp, and whether floats are exact for all results that pass it."""
     own, (scale, offset) = Requant.unpack(records), np.abs(_reals(records))
-    ends = np.abs(np.array([own.low, own.high], np.int64) - own.zero_point).max(axis=0) + 1
+    ends = (
+        np.abs(np.array([own.low, own.high], np.int64) - np.asarray(own.zero_point)).max(axis=0) + 1
+    )
     is_exact = np.ldexp(ends + offset, np.asarray(own.shift, int)) < _EXACT
     is_usable = np.all(
         (is_exact | (scale == 0) & (offset == 0)) & (scale * 2**31 + offset < 2**31 - 256)
