@@ -161,3 +161,20 @@ def test_rounding_in_floats_is_used_only_where_it_is_exact(requant):
         x, w, ("int8",) * 2, Window.of(1), "native", None, rounding=recorded(requant, "int8")
     )
     np.testing.assert_array_equal(found, reference.requantize(reference.conv2d(x, w), requant))
+
+
+@pytest.mark.parametrize("dtype", ["bipolar", "uint1", "int1"])
+def test_a_result_of_one_bit_steps_where_the_formula_does(dtype):
+    rng, count, low = np.random.default_rng(0), 512, -(dtype == "int1")
+    x = np.arange(-128, 128, dtype=np.int8).reshape(1, 16, 16, 1)
+    w = np.ones((1, 1, 1, count), np.int8)
+    # Small numbers make ties, and large ones put the step beyond every sum.
+    multiplier = rng.integers(-4, 5, count) << rng.choice([0, 0, 20], count)
+    bias = rng.integers(-99, 99, count) << rng.choice([0, 0, 20, 45], count)
+    shift, zero_point = rng.choice([0, 1, 2, 3, 22, 50], count), rng.integers(-3, 4, count)
+    ends = low + (rng.random((2, count)) < [[0.1], [0.9]])
+    requant = isa.Requant(multiplier, bias, shift, zero_point, *ends)
+    rounding = recorded(requant, dtype)
+    found = convolve(x, w, ("int8",) * 2, Window.of(1), "native", None, rounding=rounding)
+    bits = reference.requantize(reference.conv2d(x, w), requant)
+    np.testing.assert_array_equal(found, 2 * bits - 1 if dtype == "bipolar" else bits)
