@@ -171,7 +171,10 @@ def _joined(runners: Sequence[Runner]) -> list[Runner]:
 
         return run
 
-    groups = itertools.groupby(runners, lambda runner: isinstance(runner, _OnHost))
+    def is_native(runner: Runner) -> bool:
+        return isinstance(runner, _OnHost) and KernelSequence.takes(runner.kernel)
+
+    groups = itertools.groupby(runners, is_native)
     return [each for is_host, own in groups for each in ([sequence(list(own))] if is_host else own)]
 
 

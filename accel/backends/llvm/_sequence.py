@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from accel import target
-from accel.backends.llvm._kernel import NativeKernel
+from accel.backends.llvm._kernel import EmulatedKernel, NativeKernel
 from accel.backends.llvm._machine import load
 from accel.backends.llvm._pool import borrow_pool
 from accel.backends.llvm._processor import processor
@@ -58,6 +58,12 @@ class KernelSequence:
         words = [word for (kernel, _), own in rows for word in (kernel._address, own.ctypes.data)]
         self._table, self._run = (ctypes.c_void_p * (len(words) + 1))(*words), _runner()[0]
         self._is_parallel = any(kernel._is_parallel for kernel, _ in calls)
+
+    @staticmethod
+    def takes(kernel: object) -> bool:
+        """Whether a kernel is code in this process, and not an emulator's or a plug-in's."""
+        is_native = isinstance(kernel, NativeKernel) and bool(kernel._address)
+        return is_native and not isinstance(kernel, EmulatedKernel)
 
     def __call__(self) -> None:
         with borrow_pool() if self._is_parallel else contextlib.nullcontext() as pool:

@@ -24,7 +24,7 @@ def register(table: Table) -> None:
 
 def _rescheduled(on_cpu: Strategy) -> Strategy:
     def strategy(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
-        defined = on_cpu(workload, targets.create("llvm"), None)
+        defined = on_cpu(workload, targets.create("arm_cpu"), None)  # with no floats
         return dataclasses.replace(defined, space=Pipelining([defined.output], target))
 
     return strategy
