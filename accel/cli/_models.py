@@ -30,6 +30,14 @@ SAMPLES_HELP = (
     "Samples along the first axis: .npy, or .npz with `input` and perhaps `label`. "
     "Or pictures, or a folder of them."
 )
+SamplesOption = Annotated[list[Path], typer.Option("--input", metavar="FILE", help=SAMPLES_HELP)]
+OutputsOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="OUT.npz", help="Save the outputs, by name."),
+]
+LimitOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Run only the first N samples.")
+]
 ResizeOption = Annotated[
     int | None,
     typer.Option(

@@ -34,16 +34,9 @@ if TYPE_CHECKING:
 
 def run(
     model: _models.ModelArgument,
-    files: Annotated[
-        list[Path], typer.Option("--input", metavar="FILE", help=_models.SAMPLES_HELP)
-    ],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="OUT.npz", help="Save the outputs, by name."),
-    ] = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Run only the first N samples.")
-    ] = None,
+    files: _models.SamplesOption,
+    output: _models.OutputsOption = None,
+    limit: _models.LimitOption = None,
     check: Annotated[
         bool,
         typer.Option("--check", help="Compare with the CPU, and show how often layers saturate."),
