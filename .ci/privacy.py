@@ -10,7 +10,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-_OF_NAMED_TUPLES = {"_asdict", "_fields", "_make", "_replace"}
+# Those of named tuples, and the only place where Numba takes another cache.
+_OF_LIBRARIES = {"_asdict", "_fields", "_make", "_replace", "_cache"}
 
 
 def _is_private(name: str) -> bool:
@@ -51,7 +52,7 @@ def _imports_privately(parts: list[str], package: tuple[str, ...]) -> bool:
 def trespasses(path: Path) -> Iterator[tuple[int, str]]:
     """The line and the name of each use, in one file, of what is private to another package."""
     folders = [folder for folder in path.parents if folder.parts]
-    own = _OF_NAMED_TUPLES.union(*map(_defined_in, folders))
+    own = _OF_LIBRARIES.union(*map(_defined_in, folders))
     for node in ast.walk(_tree(path)):
         match node:
             case ast.Import() | ast.ImportFrom():

@@ -10,6 +10,7 @@ from isa.internal import KernelLoop, Operation, records_of, survey_of
 from sim._custom import require_semantics, run_custom
 from sim._jit import entry_point
 from sim._loops import IN_RANGE, run_loop
+from sim._remember import remembered
 from sim._state import Shape, State, allocate
 from sim._transfers import fill_buffer, prepare_operands, run_store
 
@@ -25,24 +26,20 @@ class Machine:
 
     def __init__(self, program: Program, dram: np.ndarray) -> None:
         require_semantics(program)
-        self._program = program
+        self._program, self.nests = program, None
+        self._runners, has_nests = _runners(program)
         self._shape, self._state = allocate(program, dram)
         self._unprepared: list[np.ndarray] = []  # what `nests` ran since the first loop last did
-        survey, self.nests = survey_of(program), None
-        if any(each.function is not None for each, _ in survey.groups(Operation)):
+        if has_nests:
             from sim._nests import NestUnit
 
             self.nests = NestUnit(program, self._shape, self._state)
-        self._runners = np.full(len(program.insns), _SECOND if self.nests else _FIRST, np.int8)
-        for loop, group in survey.groups(KernelLoop):
-            is_custom = any(each.opcode == loop.opcode for each in program.config.custom)
-            self._runners[group.indices] = _CUSTOM if is_custom else _FIRST
 
     def execute(self, indices: np.ndarray) -> None:
         """Run these instructions, each as a whole, in the order given."""
         runners = self._runners[indices]
-        edges = np.flatnonzero(np.diff(runners, prepend=-1, append=-1)).tolist()
-        for begin, end in itertools.pairwise(edges):
+        changes = (runners[1:] != runners[:-1]).nonzero()[0] + 1
+        for begin, end in itertools.pairwise(dict.fromkeys([0, *changes.tolist(), len(indices)])):
             if runners[begin] == _FIRST:
                 self._execute_first(indices[begin:end])
             elif runners[begin] == _CUSTOM:
@@ -78,6 +75,18 @@ class Machine:
             values = self._state.acc.reshape(-1, self._shape.pitch)[:, : self._shape.block]
             return np.ascontiguousarray(values).view(np.uint8).reshape(depth, size)
         return self._state.raw[base : base + depth * size].view(np.uint8).reshape(depth, size)
+
+
+@remembered
+def _runners(program: Program) -> tuple[np.ndarray, bool]:
+    """What runs each instruction, and whether any is of the second generation."""
+    survey = survey_of(program)
+    has_nests = any(each.function is not None for each, _ in survey.groups(Operation))
+    runners = np.full(len(program.insns), _SECOND if has_nests else _FIRST, np.int8)
+    for loop, group in survey.groups(KernelLoop):
+        is_custom = any(each.opcode == loop.opcode for each in program.config.custom)
+        runners[group.indices] = _CUSTOM if is_custom else _FIRST
+    return runners, has_nests
 
 
 @entry_point

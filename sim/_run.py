@@ -3,6 +3,7 @@
 import numpy as np
 
 from isa import Program, ProgramError, Result, Timing
+from sim._remember import remembered
 from sim._timing import timing
 
 
@@ -27,6 +28,11 @@ def run_in_place(program: Program, memory: np.ndarray) -> Timing:
     """Simulate a program on `memory` itself, which saves copying a model's weights for each run."""
     from sim._machine import Machine  # Numba is slow to import
 
-    times = timing(program)
-    Machine(program, memory).execute(np.argsort(times.start, kind="stable"))
-    return times
+    order = _starting_order(program)
+    Machine(program, memory).execute(order)
+    return timing(program)
+
+
+@remembered
+def _starting_order(program: Program) -> np.ndarray:
+    return np.argsort(timing(program).start, kind="stable")

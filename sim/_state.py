@@ -4,14 +4,16 @@ One compiled kernel serves every config: a block narrower than a vector is padde
 wider one is several. Each load also writes its elements in the form that the arrays read.
 """
 
-import functools
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from isa import REQUANT_FORMAT, Config, Field, Memory, Opcode, Program, uop_format
 from isa.internal import BUFFERS
+from sim._remember import remembered
 from sim._vector import LANES, OPERAND
 
 # The order of a QNT element's fields in `State.requant`.
@@ -51,32 +53,45 @@ class State(NamedTuple):
     requant_fields: np.ndarray
 
 
-def zeros(count: int, dtype: type) -> np.ndarray:
-    """Aligned, so that no vector straddles two cache lines."""
-    size = count * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype)
+class Arrays:
+    """Named flat arrays that come cleared, from one allocation. Each begins on a cache line."""
+
+    def __init__(self, **arrays: tuple[int, DTypeLike]) -> None:
+        formats = [np.dtype((dtype, (count,))) for count, dtype in arrays.values()]
+        *offsets, size = itertools.accumulate((_in_lines(f.itemsize) for f in formats), initial=0)
+        self._record = np.dtype(
+            {"names": list(arrays), "formats": formats, "offsets": offsets, "itemsize": size}
+        )
+
+    def cleared(self) -> dict[str, np.ndarray]:
+        memory = np.zeros(self._record.itemsize + _CACHE_LINE, np.uint8)
+        record = np.ndarray((), self._record, memory, -memory.ctypes.data % _CACHE_LINE)
+        return {name: record[name] for name in self._record.names or ()}
+
+
+def _in_lines(size: int) -> int:
+    return -(-size // _CACHE_LINE) * _CACHE_LINE
 
 
 def field_table(fields: Iterable[Field]) -> np.ndarray:
     return np.array([(field.offset, field.width, field.signed) for field in fields], np.int64)
 
 
-@functools.cache
 def _memories(config: Config) -> tuple[np.ndarray, int]:
-    """`State.memories`, and the size of `State.raw`, past whose end a vector may read."""
+    """`State.memories`, and the size of `State.raw`, past whose end a tile may be read."""
     columns = ("bytes", "depth", "base", "buffer")
     memories, size = np.zeros(len(Memory), [(name, np.int64) for name in columns]), 0
     for memory in Memory:
         each, depth = config.element_bytes(memory), config.depth(memory)
         memories[memory] = each, depth, size, memory.buffer
         if memory in BUFFERS and memory is not Memory.ACC:
-            size += -(-each * depth // _CACHE_LINE) * _CACHE_LINE
-    return memories, size + _CACHE_LINE
+            size += _in_lines(each * depth)
+    return memories, size + LANES * LANES
 
 
-def allocate(program: Program, dram: np.ndarray) -> tuple[Shape, State]:
-    """Cleared buffers around `dram`, which the run then changes in place."""
+@remembered
+def _blueprint(program: Program) -> tuple[Shape, Arrays, dict[str, np.ndarray]]:
+    """The last is the tables of a `State`, which no run changes."""
     config, opcodes = program.config, program.columns["opcode"]
     pitch = max(config.block, LANES)
     operand_words = pitch * OPERAND.itemsize // 4 * (Opcode.GEMM in opcodes)
@@ -85,26 +100,38 @@ def allocate(program: Program, dram: np.ndarray) -> tuple[Shape, State]:
     wgt_rows = config.depth(Memory.WGT) * pitch
 
     memories, raw_bytes = _memories(config)
-    raw = zeros(raw_bytes, np.int8)
     step = np.dtype([(name, np.int32) for name in ("dst", "src", "wgt", "ends_sum")])
-
+    arrays = Arrays(
+        raw=(raw_bytes, np.int8),
+        acc=(config.depth(Memory.ACC) * config.batch * pitch, np.int32),
+        inp_operands=(inp_rows * operand_words, np.int32),
+        inp_sums=(inp_rows * pitch // LANES, np.int32),
+        wgt_operands=(wgt_rows * operand_words, np.int32),
+        inp_planes=(inp_rows * plane_words, np.int32),
+        wgt_planes=(wgt_rows * plane_words, np.int32),
+        requant=(config.depth(Memory.QNT) * len(REQUANT_FIELDS) * pitch, np.int64),
+        tile=(pitch * pitch, np.int32),
+        steps=(config.depth(Memory.UOP) * pitch // LANES, step),
+    )
+    tables = {
+        "memories": memories,
+        "uop_fields": field_table(uop_format(config).values()),
+        "requant_fields": field_table(REQUANT_FORMAT[name] for name in REQUANT_FIELDS),
+    }
     widths = config.inp_width, config.wgt_width
-    return Shape(config.batch, config.block, pitch, *widths, operand_words, plane_words), State(
+    shape = Shape(config.batch, config.block, pitch, *widths, operand_words, plane_words)
+    return shape, arrays, tables
+
+
+def allocate(program: Program, dram: np.ndarray) -> tuple[Shape, State]:
+    """Cleared buffers around `dram`, which the run then changes in place."""
+    shape, arrays, tables = _blueprint(program)
+    own = arrays.cleared()
+    return shape, State(
         dram=dram.view(np.int8),
         dram_words=dram[: len(dram) // 4 * 4].view(np.int32),
         dram_halves=dram[: len(dram) // 2 * 2].view(np.int16),
-        raw=raw,
-        raw_words=raw.view(np.int32),
-        acc=zeros(config.depth(Memory.ACC) * config.batch * pitch, np.int32),
-        inp_operands=zeros(inp_rows * operand_words, np.int32),
-        inp_sums=zeros(inp_rows * pitch // LANES, np.int32),
-        wgt_operands=zeros(wgt_rows * operand_words, np.int32),
-        inp_planes=zeros(inp_rows * plane_words, np.int32),
-        wgt_planes=zeros(wgt_rows * plane_words, np.int32),
-        requant=zeros(config.depth(Memory.QNT) * len(REQUANT_FIELDS) * pitch, np.int64),
-        tile=zeros(pitch * pitch, np.int32),
-        steps=np.empty(config.depth(Memory.UOP) * pitch // LANES, step),
-        memories=memories,
-        uop_fields=field_table(uop_format(config).values()),
-        requant_fields=field_table(REQUANT_FORMAT[name] for name in REQUANT_FIELDS),
+        raw_words=own["raw"].view(np.int32),
+        **own,
+        **tables,
     )

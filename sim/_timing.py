@@ -1,12 +1,11 @@
 """The timing model: when each instruction of a Program starts and ends."""
 
-import weakref
-
 import numpy as np
 
 from isa import AluOp, Error, Extension, Memory, Module, Opcode, Program, ProgramError, Timing
 from isa.internal import MAX_TOKENS, QUEUES, Queue, as_records
 from sim import _contract as contract
+from sim._remember import remembered
 from sim._work import Work, measure
 
 # What the event loop is told of an instruction's neighbours, and what it finds out. -1 is none.
@@ -14,18 +13,20 @@ _LINKS = ("prev_pusher", "next_pusher", "follower", "makes_room")
 _FOUND = ("arrived", "dealt", "start", "end")
 _WAITS = ("fetch_wait", "prev_wait", "next_wait", "memory_wait")
 
-_cache: weakref.WeakKeyDictionary[Program, Timing] = weakref.WeakKeyDictionary()
-
 
 class DeadlockError(Error):
     """A program whose modules wait for tokens that never come."""
 
 
+@remembered
 def timing(program: Program) -> Timing:
     """The program's cycles, which do not depend on its data. Computed once for each Program."""
-    if program not in _cache:
-        _cache[program] = _simulate(program)
-    return _cache[program]
+    tasks = scheduled(program)
+    if np.any(tasks["end"] < 0):
+        raise DeadlockError(_describe_deadlock(program, tasks))
+    _check_token_counters(program, tasks)
+    start, end, waits = tasks["start"], tasks["end"], [tasks[name] for name in _WAITS]
+    return timing_from(int(end.max()), tasks["module"], start, end, waits)
 
 
 def timing_from(
@@ -57,15 +58,6 @@ def scheduled(program: Program) -> np.ndarray:
     )
     schedule(tasks, program.config)
     return tasks
-
-
-def _simulate(program: Program) -> Timing:
-    tasks = scheduled(program)
-    if np.any(tasks["end"] < 0):
-        raise DeadlockError(_describe_deadlock(program, tasks))
-    _check_token_counters(program, tasks)
-    start, end, waits = tasks["start"], tasks["end"], [tasks[name] for name in _WAITS]
-    return timing_from(int(end.max()), tasks["module"], start, end, waits)
 
 
 def _costs(program: Program, work: Work) -> dict[str, np.ndarray]:

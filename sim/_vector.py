@@ -185,6 +185,17 @@ def multiply_high(_: Any, left: Any, right: Any) -> Any:
 
 
 @_intrinsic
+def with_sign_of(_: Any, vector: Any, other: Any) -> Any:
+    """Negate the lanes in which `other` is negative."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        is_negative = builder.icmp_signed("<", args[1], args[1].type(None))
+        return builder.select(is_negative, builder.neg(args[0]), args[0])
+
+    return vector(vector, other), emit
+
+
+@_intrinsic
 def transpose_tile(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
     """Copy a 16 × 16 tile of bytes, from [lane][word] to [word][lane]."""
 

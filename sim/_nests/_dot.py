@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sim._jit import compiled, int64
-from sim._nests._state import SRC, WGT, Geometry, NestState
+from sim._nests._state import SRC, WGT, Batch, Geometry, NestState, sharing
 from sim._planes import plane_product
 from sim._vector import (
     INPUT_OFFSET,
@@ -30,35 +30,22 @@ _LOG_LANES = LANES.bit_length() - 1
 
 
 @compiled
-def add_products(geometry: Geometry, nests: NestState, insn: Any, count: int, steps: int) -> None:
-    """Add `steps` of the reduction to the values of `count` outputs."""
-    outputs, pitch = nests.outputs, geometry.pitch
-    for column in range(0, pitch, LANES):
-        n, wgt, excess = int64(0), int64(-1), splat(0)
-        while n < count:
-            if outputs[np.uint64(n * LANES + WGT)] != wgt:
-                wgt = int64(outputs[np.uint64(n * LANES + WGT)])
-                sums = _sums_of_weights(geometry, nests, insn, wgt, steps, column)
-                excess = sums * (insn.zero_point + INPUT_OFFSET)
-            sharing = int64(1)
-            while (
-                sharing < min(count - n, 8)
-                and outputs[np.uint64((n + sharing) * LANES + WGT)] == wgt
-            ):
-                sharing += 1
-            if insn.bitserial:
-                _one_bitserial(geometry, nests, insn, n, steps, column)
-                n += 1
-            elif sharing == 8:
-                _eight_outputs(geometry, nests, n, steps, column, excess)
-                n += 8
-            elif sharing > 2:
-                sharing = min(sharing, 4)
-                _four_outputs(geometry, nests, n, sharing, steps, column, excess)
-                n += sharing
-            else:
-                _one_output(geometry, nests, n, steps, column, excess)
-                n += 1
+def add_products(geometry: Geometry, nests: NestState, insn: Any, batch: Batch, steps: int) -> None:
+    """Add `steps` of the reduction to the values of a batch."""
+    first_run, run = sharing(nests, insn, int64(WGT), batch)
+    for column in range(0, geometry.pitch, LANES):
+        n, end = int64(0), min(first_run, batch.size)
+        while n < batch.size:
+            wgt = int64(nests.outputs[np.uint64(n * LANES + WGT)])
+            sums = _sums_of_weights(geometry, nests, insn, wgt, steps, column)
+            start = sums * -(insn.zero_point + INPUT_OFFSET)
+            while n < end:
+                if insn.bitserial:
+                    _one_bitserial(geometry, nests, insn, n, steps, column)
+                    n += 1
+                else:
+                    n += _some_outputs(geometry, nests, n, end - n, steps, column, start)
+            end = min(end + run, batch.size)
 
 
 @compiled
@@ -89,15 +76,16 @@ def _prepare_weights(geometry: Geometry, nests: NestState, element: int) -> None
             for word in range((block + 3) // 4):
                 four = word_at(nests.raw, at + lane * block + 4 * word) & in_block
                 nests.weight_bytes[np.uint64(to + word * LANES + lane)] = four
-        sums = splat(0)
-        for word_to in range(to, to + pitch // 4 * LANES, LANES):
+        for word_to in range(to, to + pitch // 4 * LANES * (_PER_WORD == 2), LANES):
             words = load(nests.weight_bytes, word_to)
             a, b, c, d = words << 24 >> 24, words << 16 >> 24, words << 8 >> 24, words >> 24
-            sums = sums + a + b + c + d
-            if _PER_WORD == 2:
-                store(nests.weights, 2 * word_to, a & 0xFFFF | b << 16)
-                store(nests.weights, 2 * word_to + LANES, c & 0xFFFF | d << 16)
-        store(nests.weight_sums, element * pitch + column, sums)
+            store(nests.weights, 2 * word_to, a & 0xFFFF | b << 16)
+            store(nests.weights, 2 * word_to + LANES, c & 0xFFFF | d << 16)
+        sums = (splat(0),)
+        for part in range(pitch >> _LOG_LANES):
+            tile = to * 4 // _PER_WORD + part * _TILE_WORDS
+            sums = add_dots(sums, nests.weights, tile, nests.ones, (0,), 0)
+        store(nests.weight_sums, element * pitch + column, sums[0])
     nests.weights_ready[np.uint64(element)] = 1
 
 
@@ -114,66 +102,57 @@ def _add(nests: NestState, at: int, total: Any) -> None:
 
 
 @compiled
-def _one_output(
-    geometry: Geometry, nests: NestState, n: int, steps: int, column: int, excess: Any
-) -> None:
+def _some_outputs(
+    geometry: Geometry, nests: NestState, n: int, count: int, steps: int, column: int, start: Any
+) -> int:
+    """Of `count` that share their weights, from `n` on. It gives how many it has done.
+
+    Many sums keep the multipliers busy while each waits for its own last step.
+    """
+    src, pitch = nests.outputs[n * LANES + SRC :: LANES], geometry.pitch
+    if count >= 8:
+        rows = src[0], src[1], src[2], src[3], src[4], src[5], src[6], src[7]
+        starts = start, start, start, start, start, start, start, start
+        for number, total in enumerate(_sums(geometry, nests, n, steps, column, rows, starts)):
+            _add(nests, (n + number) * pitch + column, total)
+        return 8
+    if count == 1:
+        _add(nests, n * pitch + column, _one_sum(geometry, nests, n, steps, column) + start)
+        return 1
+    count = min(count, 4)  # Spare sums repeat the last, and are not written.
+    four = src[0], src[1], src[np.uint64(min(count - 1, 2))], src[np.uint64(count - 1)]
+    totals = _sums(geometry, nests, n, steps, column, four, (start, start, start, start))
+    for number, total in enumerate(totals):
+        if number < count:
+            _add(nests, (n + number) * pitch + column, total)
+    return count
+
+
+@compiled
+def _sums(
+    geometry: Geometry, nests: NestState, n: int, steps: int, column: int, rows: Any, totals: Any
+) -> Any:
+    for step in range(steps):
+        at = _tile(geometry, nests, n, step, column)
+        row = nests.steps[np.uint64(step * LANES + SRC)]
+        for part in range(geometry.pitch >> _LOG_LANES):
+            tile, offset = at + part * _TILE_WORDS, row + part * LANES
+            totals = add_dots(totals, nests.weights, tile, nests.inputs, rows, offset)
+    return totals
+
+
+@compiled
+def _one_sum(geometry: Geometry, nests: NestState, n: int, steps: int, column: int) -> Any:
     rows, total = (nests.outputs[np.uint64(n * LANES + SRC)],), splat(0)
     for step in range(steps):
-        at, row = (
-            _tile(geometry, nests, n, step, column),
-            nests.steps[np.uint64(step * LANES + SRC)],
-        )
+        at = _tile(geometry, nests, n, step, column)
+        row = nests.steps[np.uint64(step * LANES + SRC)]
         for part in range(geometry.pitch >> _LOG_LANES):
             # From zero, so that one step's multiplications need not wait for the last's.
             tile, offset = at + part * _TILE_WORDS, row + part * LANES
-            total = (
-                total + add_dots((splat(0),), nests.weights, tile, nests.inputs, rows, offset)[0]
-            )
-    _add(nests, n * geometry.pitch + column, total - excess)
-
-
-@compiled
-def _four_outputs(
-    geometry: Geometry, nests: NestState, n: int, sharing: int, steps: int, column: int, excess: Any
-) -> None:
-    """If only three share their weights, the last is computed again, and not written."""
-    src, pitch = nests.outputs[n * LANES + SRC :], geometry.pitch
-    rows = src[0], src[LANES], src[2 * LANES], src[np.uint64((sharing - 1) * LANES)]
-    totals = splat(0), splat(0), splat(0), splat(0)
-    for step in range(steps):
-        at, row = (
-            _tile(geometry, nests, n, step, column),
-            nests.steps[np.uint64(step * LANES + SRC)],
-        )
-        for part in range(pitch >> _LOG_LANES):
-            tile, offset = at + part * _TILE_WORDS, row + part * LANES
-            totals = add_dots(totals, nests.weights, tile, nests.inputs, rows, offset)
-    a, b, c, d = totals
-    _add(nests, n * pitch + column, a - excess)
-    _add(nests, (n + 1) * pitch + column, b - excess)
-    _add(nests, (n + 2) * pitch + column, c - excess)
-    if sharing == 4:
-        _add(nests, (n + 3) * pitch + column, d - excess)
-
-
-@compiled
-def _eight_outputs(
-    geometry: Geometry, nests: NestState, n: int, steps: int, column: int, excess: Any
-) -> None:
-    """So many sums keep the multipliers busy while each waits for its own last step."""
-    src, pitch, zero = nests.outputs[n * LANES + SRC :: LANES], geometry.pitch, splat(0)
-    rows = src[0], src[1], src[2], src[3], src[4], src[5], src[6], src[7]
-    totals = zero, zero, zero, zero, zero, zero, zero, zero
-    for step in range(steps):
-        at, row = (
-            _tile(geometry, nests, n, step, column),
-            nests.steps[np.uint64(step * LANES + SRC)],
-        )
-        for part in range(pitch >> _LOG_LANES):
-            tile, offset = at + part * _TILE_WORDS, row + part * LANES
-            totals = add_dots(totals, nests.weights, tile, nests.inputs, rows, offset)
-    for number, total in enumerate(totals):
-        _add(nests, (n + number) * pitch + column, total - excess)
+            [own] = add_dots((splat(0),), nests.weights, tile, nests.inputs, rows, offset)
+            total = total + own
+    return total
 
 
 @compiled

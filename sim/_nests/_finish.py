@@ -7,8 +7,7 @@ import numpy as np
 from isa import Destination, Rounding
 from isa.internal import REQUANT_BITS, TABLE_ENTRIES
 from sim._jit import compiled, int64
-from sim._nests._state import DST, QNT, RECORD_FIELDS, Geometry, NestState
-from sim._transfers import field_of
+from sim._nests._state import DST, QNT, RECORD_FIELDS, Batch, Geometry, NestState, sharing
 from sim._vector import (
     INPUT_OFFSET,
     LANES,
@@ -19,7 +18,9 @@ from sim._vector import (
     splat,
     store,
     store_halves,
+    transpose_tile,
     widen,
+    with_sign_of,
     word_at,
 )
 
@@ -37,49 +38,51 @@ _SATURATED = (1 << 31) - 2
 
 
 @compiled
-def finish(geometry: Geometry, nests: NestState, insn: Any, count: int) -> None:
-    """Finish the values of `count` outputs."""
+def finish(geometry: Geometry, nests: NestState, insn: Any, batch: Batch) -> None:
     if insn.rounding != Rounding.NONE:
-        _requantise(geometry, nests, insn, count)
+        # Most results go to ACT as they are rounded, when the stores cost no time.
+        is_direct = insn.result == Destination.ACT and not insn.lookup and geometry.block >= LANES
+        _requantise(geometry, nests, insn, batch, is_direct)
+        if is_direct:
+            return
     if insn.lookup:
         table = geometry.table + 2 * TABLE_ENTRIES * insn.table
-        for at in range(np.uint64(count * geometry.pitch)):
+        for at in range(np.uint64(batch.size * geometry.pitch)):
             entry = table + 2 * (nests.values[at] & TABLE_ENTRIES - 1)
             nests.values[at] = np.int16(word_at(nests.raw, entry))
-    _write(geometry, nests, insn.result, count)
+    _write(geometry, nests, insn.result, batch.size)
 
 
 @compiled
-def _requantise(geometry: Geometry, nests: NestState, insn: Any, count: int) -> None:
+def _requantise(
+    geometry: Geometry, nests: NestState, insn: Any, batch: Batch, is_direct: bool
+) -> None:
     pitch, rounding, is_clamped = geometry.pitch, insn.rounding, insn.unclamped == 0
+    first_run, run = sharing(nests, insn, int64(QNT), batch)
     for column in range(0, pitch, LANES):
-        begin = int64(0)
-        while begin < count:  # a run of outputs that have the same records
-            element, end = int64(nests.outputs[np.uint64(begin * LANES + QNT)]), begin + 1
-            while end < count and nests.outputs[np.uint64(end * LANES + QNT)] == element:
-                end += 1
+        begin, end = int64(0), min(first_run, batch.size)
+        while begin < batch.size:  # a run of outputs that have the same records
+            element = int64(nests.outputs[np.uint64(begin * LANES + QNT)])
             if nests.records_ready[np.uint64(element)] != rounding:
                 _prepare_records(geometry, nests, element, rounding)
             at, records = (element * pitch + column) * _FIELDS, nests.records
-            low, high, zero = (
-                splat(-(1 << 31)),
-                splat((1 << 31) - 1),
-                load(records, at + _ZERO_POINT),
-            )
+            low, high = splat(-(1 << 31)), splat((1 << 31) - 1)
             if is_clamped:
                 low, high = load(records, at + _LOW), load(records, at + _HIGH)
-            places = range(begin * pitch + column, end * pitch, pitch)
-            if rounding == Rounding.EVEN:
-                saturates = is_clamped and nests.may_overflow[np.uint64(element)] != 0
-                for place in places:
-                    value = _round_to_even(nests, load(nests.values, place), at, saturates)
-                    store(nests.values, place, min(max(value, low), high) + zero)
-            else:
-                fields = _fields_for_twice(records, at)
-                for place in places:
-                    value = _round_twice(load(nests.values, place), fields)
-                    store(nests.values, place, min(max(value, low), high) + zero)
-            begin = end
+            zero, fields = load(records, at + _ZERO_POINT), _fields_for_twice(records, at)
+            saturates = is_clamped and nests.may_overflow[np.uint64(element)] != 0
+            for n in range(begin, end):
+                value = load(nests.values, n * pitch + column)
+                if rounding == Rounding.EVEN:
+                    value = _round_to_even(nests, value, at, saturates)
+                else:
+                    value = _round_twice(value, fields)
+                value = min(max(value, low), high) + zero
+                if is_direct:
+                    _write_bytes(geometry, nests, n, column, value)
+                else:
+                    store(nests.values, n * pitch + column, value)
+            begin, end = end, min(end + run, batch.size)
 
 
 @compiled
@@ -105,25 +108,30 @@ def _fields_for_twice(records: Any, at: int) -> Any:
 def _round_twice(value: Any, fields: Any) -> Any:
     bias, left_shift, multiplier, half, right_shift = fields
     high_half = multiply_high(value + bias << left_shift, multiplier)
-    sign = high_half >> 31
-    return (shift_down((high_half ^ sign) - sign + half, right_shift) ^ sign) - sign
+    size = with_sign_of(high_half, high_half)
+    return with_sign_of(shift_down(size + half, right_shift), high_half)
 
 
 @compiled
 def _prepare_records(geometry: Geometry, nests: NestState, element: int, rounding: int) -> None:
     """The bounds lose the zero point, so that it can be added last, where nothing overflows."""
     block, wide, fields = geometry.block, nests.wide_records, nests.record_fields[rounding]
-    may_overflow = False
+    words, may_overflow = nests.record_words, False
     for column in range(0, geometry.pitch, LANES):
         at = (element * geometry.pitch + column) * _FIELDS
-        for lane in range(min(block, LANES)):
-            record = geometry.qnt + (element * block + column + lane) * _RECORD_BYTES
-            for field in range(_FIELDS):
-                byte = record + fields[field, 0] // 64 * 8
-                word = word_at(nests.raw, byte) & 0xFFFFFFFF | word_at(nests.raw, byte + 4) << 32
-                wide[np.uint64(at + field * LANES + lane)] = field_of(word, fields, field)
-            most = (abs(wide[at + _MULTIPLIER + lane]) << 31) + abs(wide[at + _BIAS + lane])
-            may_overflow |= most >> wide[at + _RIGHT_SHIFT + lane] >= _SATURATED
+        transpose_tile(
+            nests.raw, geometry.qnt + (element * block + column) * _RECORD_BYTES, words, 0
+        )
+        for field in range(_FIELDS):
+            offset, width, is_signed = fields[field, 0], fields[field, 1], fields[field, 2]
+            half = offset // 64 * 2 * LANES
+            word = widen(load(words, half)) & 0xFFFFFFFF | widen(load(words, half + LANES)) << 32
+            top = word << 64 - width - offset % 64
+            value = top >> 64 - width if is_signed else shift_down(top, 64 - width)
+            store(wide, at + field * LANES, value)
+        for lane in range(at, at + min(block, LANES) * (rounding == Rounding.EVEN)):
+            most = (abs(wide[lane + _MULTIPLIER]) << 31) + abs(wide[lane + _BIAS])
+            may_overflow |= most >> wide[lane + _RIGHT_SHIFT] >= _SATURATED
         store(wide, at + _LOW, load(wide, at + _LOW) - load(wide, at + _ZERO_POINT))
         store(wide, at + _HIGH, load(wide, at + _HIGH) - load(wide, at + _ZERO_POINT))
         if rounding == Rounding.EVEN:
@@ -163,9 +171,15 @@ def _write(geometry: Geometry, nests: NestState, result: int, count: int) -> Non
                     raw[np.uint64(to + byte)] = part
                     nests.inputs[np.uint64(to + byte)] = np.int8(part) + INPUT_OFFSET
             elif result == Destination.ACT:
-                store(raw, to, value)
-                store(nests.inputs, to, (value << 24 >> 24) + INPUT_OFFSET)
+                _write_bytes(geometry, nests, n, column, value)
             else:
                 store_halves(raw, to, value)
                 store(nests.inputs, to, load(raw, to) + INPUT_OFFSET)
                 store(nests.inputs, to + LANES, load(raw, to + LANES) + INPUT_OFFSET)
+
+
+@compiled
+def _write_bytes(geometry: Geometry, nests: NestState, n: int, column: int, value: Any) -> None:
+    to = geometry.act + nests.outputs[np.uint64(n * LANES + DST)] * geometry.block + column
+    store(nests.raw, to, value)
+    store(nests.inputs, to, (value << 24 >> 24) + INPUT_OFFSET)

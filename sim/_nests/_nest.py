@@ -22,6 +22,7 @@ from sim._nests._state import (
     REDUCTION,
     SRC,
     WGT,
+    Batch,
     Geometry,
     NestState,
 )
@@ -60,8 +61,8 @@ def run_nest(geometry: Geometry, nests: NestState, insn: Any) -> None:
         if is_window:
             add_windows(geometry, nests, insn, row, count)
         else:
-            _reduce(geometry, nests, insn, count, steps, done == 0)
-        finish(geometry, nests, insn, count)
+            _reduce(geometry, nests, insn, Batch(done, count), steps)
+        finish(geometry, nests, insn, Batch(done, count))
         done += count
 
 
@@ -100,19 +101,17 @@ def _share_weights(loops: Any, insn: Any) -> None:
 
 
 @compiled
-def _reduce(
-    geometry: Geometry, nests: NestState, insn: Any, count: int, steps: int, is_first: bool
-) -> None:
+def _reduce(geometry: Geometry, nests: NestState, insn: Any, batch: Batch, steps: int) -> None:
     for begin in range(0, steps, REDUCTION):
         length = min(steps - begin, REDUCTION)
-        if is_first or steps > REDUCTION:
+        if batch.first == 0 or steps > REDUCTION:
             _list_points(nests, int64(0), insn.reduced, splat(0), nests.steps, length)
         if insn.opcode == Opcode.VECTOR:
-            combine_terms(geometry, nests, insn, count, length)
+            combine_terms(geometry, nests, insn, batch.size, length)
         else:
-            add_products(geometry, nests, insn, count, length)
+            add_products(geometry, nests, insn, batch, length)
     if insn.across:
-        combine_across(geometry, nests, insn, count)
+        combine_across(geometry, nests, insn, batch.size)
 
 
 @compiled

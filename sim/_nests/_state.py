@@ -4,13 +4,15 @@ The addresses of one step are a vector, a *point*, with a lane for each operand.
 on by a loop's strides is one addition.
 """
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from isa import REQUANT_FORMAT, TFLITE_REQUANT_FORMAT, Config, Memory
-from isa.internal import LEVELS
-from sim._state import State, field_table, zeros
+from isa.internal import LEVELS, REQUANT_BITS
+from sim._jit import compiled, int64
+from sim._state import Arrays, State, field_table
 from sim._vector import INPUT_OFFSET, LANES, OPERAND
 
 # The lanes of a point. A loop's register has its strides in them, and its count in the last.
@@ -38,6 +40,13 @@ class Geometry(NamedTuple):
     table: int
 
 
+class Batch(NamedTuple):
+    """Outputs that are computed together."""
+
+    first: int  # how many outputs of the nest come before them
+    size: int
+
+
 class NestState(NamedTuple):
     """The arrays are flat and of int32, unless their comment says otherwise."""
 
@@ -56,6 +65,8 @@ class NestState(NamedTuple):
     records_ready: np.ndarray  # the Rounding for which those two have been made since the load
     may_overflow: np.ndarray  # whether `even` can give more than 32 bits with an element's records
     record_fields: np.ndarray  # by Rounding, a table of fields
+    record_words: np.ndarray  # [word][lane]: of the records that are being made ready
+    ones: np.ndarray  # a row of OPERANDs
     outputs: np.ndarray  # the point of each output of the batch
     steps: np.ndarray  # the points of a reduction, counted from that of its output
     values: np.ndarray  # [output][pitch]: what a front end hands to the finish stage
@@ -64,37 +75,62 @@ class NestState(NamedTuple):
     taps: np.ndarray  # [row][tap][lane]
 
 
-def allocate(config: Config, state: State) -> tuple[Geometry, NestState]:
+_ONES = np.ones(LANES, OPERAND)
+_RECORD_TABLES = np.stack(
+    [field_table(REQUANT_FORMAT.get(n, REQUANT_FORMAT["shift"]) for n in RECORD_FIELDS)] * 2
+    + [field_table(TFLITE_REQUANT_FORMAT[name] for name in RECORD_FIELDS)]
+)
+
+
+@functools.lru_cache
+def _arrays(config: Config, raw_bytes: int) -> Arrays:
     pitch, batch = max(config.block, LANES), max(BATCH, config.line_length)
     weights, records = config.depth(Memory.WGT), config.depth(Memory.QNT)
-    weight_bytes = zeros(weights * pitch * pitch // 4, np.int32)
-    buffers = [Memory.INP, Memory.ACT, Memory.WGT, Memory.QNT, Memory.TABLE]
-    bases = state.memories["base"][buffers].tolist()
-    inputs = zeros(len(state.raw), OPERAND.type)
-    if INPUT_OFFSET:  # Buffers begin as zeros.
-        inputs.view(np.uint8)[:] = INPUT_OFFSET
-    even = field_table(REQUANT_FORMAT.get(n, REQUANT_FORMAT["shift"]) for n in RECORD_FIELDS)
-    tflite = field_table(TFLITE_REQUANT_FORMAT[name] for name in RECORD_FIELDS)
-    return Geometry(config.block, pitch, config.window_side, *bases), NestState(
-        raw=state.raw,
-        acc=state.acc,
-        registers=zeros((LEVELS + 1) * LANES, np.int32),
-        loops=zeros((LEVELS + 1) * LANES, np.int32),
-        turns=zeros(LEVELS, np.int32),
-        inputs=inputs,
-        weight_bytes=weight_bytes,
-        weights=weight_bytes if OPERAND.itemsize == 1 else zeros(2 * len(weight_bytes), np.int32),
-        weight_sums=zeros(weights * pitch, np.int32),
-        weights_ready=zeros(weights, np.int32),
-        records=zeros(records * len(RECORD_FIELDS) * pitch, np.int32),
-        wide_records=zeros(records * len(RECORD_FIELDS) * pitch, np.int64),
-        records_ready=zeros(records, np.int32),
-        may_overflow=zeros(records, np.int32),
-        record_fields=np.stack([even, even, tflite]),
-        outputs=zeros(batch * LANES, np.int32),
-        steps=zeros(REDUCTION * LANES, np.int32),
-        values=zeros(batch * pitch, np.int32),
-        products=zeros(BATCH * LANES, np.int32),
-        lines=zeros((config.line_length + WINDOW_SIDE - 1) * 2 * pitch, np.int32),
-        taps=zeros(WINDOW_SIDE * WINDOW_SIDE * LANES, np.int32),
+    counts = {
+        "registers": (LEVELS + 1) * LANES,
+        "loops": (LEVELS + 1) * LANES,
+        "turns": LEVELS,
+        "weight_bytes": weights * pitch * pitch // 4,
+        "weights": weights * pitch * pitch // 2 * (OPERAND.itemsize > 1),
+        "weight_sums": weights * pitch,
+        "weights_ready": weights,
+        "records": records * len(RECORD_FIELDS) * pitch,
+        "records_ready": records,
+        "may_overflow": records,
+        "record_words": REQUANT_BITS // 32 * LANES,
+        "outputs": batch * LANES,
+        "steps": REDUCTION * LANES,
+        "values": batch * pitch,
+        "products": BATCH * LANES,
+        "lines": (config.line_length + WINDOW_SIDE - 1) * 2 * pitch,
+        "taps": WINDOW_SIDE * WINDOW_SIDE * LANES,
+    }
+    return Arrays(
+        inputs=(raw_bytes, OPERAND),
+        wide_records=(counts["records"], np.int64),
+        **{name: (count, np.int32) for name, count in counts.items()},
     )
+
+
+def allocate(config: Config, state: State) -> tuple[Geometry, NestState]:
+    own = _arrays(config, len(state.raw)).cleared()
+    if INPUT_OFFSET:  # Buffers begin as zeros, and `weight_bytes` is what `add_dots` takes.
+        own["inputs"].view(np.uint8).fill(INPUT_OFFSET)
+        own["weights"] = own["weight_bytes"]
+    bases = state.memories["base"].tolist()
+    places = (bases[m] for m in (Memory.INP, Memory.ACT, Memory.WGT, Memory.QNT, Memory.TABLE))
+    return (
+        Geometry(config.block, max(config.block, LANES), config.window_side, *places),
+        NestState(raw=state.raw, acc=state.acc, record_fields=_RECORD_TABLES, ones=_ONES, **own),
+    )
+
+
+@compiled
+def sharing(nests: NestState, insn: Any, lane: int, batch: Batch) -> tuple[int, int]:
+    """Outputs that follow each other share an address: how many of the batch's first, and later."""
+    run = int64(1)
+    for level in range(insn.reduced, insn.levels):
+        if nests.loops[level * LANES + lane]:
+            break
+        run *= nests.loops[level * LANES + COUNT]
+    return run - batch.first % run, run

@@ -1,6 +1,5 @@
 """The loop over a second-generation Program's instructions."""
 
-import weakref
 from typing import Any
 
 import numpy as np
@@ -9,31 +8,55 @@ from isa import PRESETS, Memory, Opcode, Program
 from isa.internal import KernelLoop, as_records, operations_of
 from sim._jit import compiled, entry_point, int64
 from sim._nests._nest import run_nest
-from sim._nests._state import BASES, REGISTER_FIELDS, Geometry, NestState, allocate
+from sim._nests._state import (
+    ACC,
+    BASES,
+    COUNT,
+    DST,
+    QNT,
+    REGISTER_FIELDS,
+    SRC,
+    WGT,
+    Geometry,
+    NestState,
+    allocate,
+)
+from sim._remember import remembered
 from sim._state import Shape, State
 from sim._transfers import copy_rows, copy_values, fill_buffer, loaded_elements, run_store
 from sim._vector import INPUT_OFFSET, LANES, load, splat, store, store_halves
 
-# The fields that the loops may read. They are the same in every config, so one compilation does.
-_FIELDS = dict.fromkeys(
-    name
-    for operation in operations_of(PRESETS["gen2"])
-    if not isinstance(operation, KernelLoop)
-    for name in operation.layout(PRESETS["gen2"])
-)
 
-_records: weakref.WeakKeyDictionary[Program, np.ndarray] = weakref.WeakKeyDictionary()
+def _record_type() -> np.dtype:
+    """The fields that the loops may read. They are the same in every config, so one compilation
+    does. Each is as narrow as can be, or a long Program's records would not stay in the cache.
+    """
+    least: dict[str, int] = {}
+    for operation in operations_of(PRESETS["gen2"]):
+        if not isinstance(operation, KernelLoop):
+            for name, field in operation.layout(PRESETS["gen2"]).items():
+                least[name] = min(least.get(name, 0), field.min, -field.max - 1)
+    names = sorted(least, key=least.__getitem__)
+    return np.dtype([(name, np.min_scalar_type(least[name])) for name in names], align=True)
+
+
+_RECORD = _record_type()
+
+
+@remembered
+def _records(program: Program) -> np.ndarray:
+    records = np.zeros(len(program.insns), _RECORD)
+    for name in program.columns.keys() & (_RECORD.names or ()):
+        records[name] = program.columns[name]
+    return records
 
 
 class NestUnit:
     """Runs everything but the loops over micro-ops, on the buffers of `state`."""
 
     def __init__(self, program: Program, shape: Shape, state: State) -> None:
-        if program not in _records:
-            absent = np.zeros(len(program.insns), np.int64)
-            _records[program] = as_records({n: program.columns.get(n, absent) for n in _FIELDS})
         geometry, self._nests = allocate(program.config, state)
-        self._arguments = shape, state, geometry, self._nests, _records[program]
+        self._arguments = shape, state, geometry, self._nests, _records(program)
         self._execute = _execute_usual if geometry.block == LANES else _execute_any
 
     def execute(self, indices: np.ndarray) -> None:
@@ -71,10 +94,9 @@ def _execute(
         insn = insns[index]
         if insn.opcode == Opcode.LOOP or insn.opcode == Opcode.BASES:
             at = LANES * (insn.level if insn.opcode == Opcode.LOOP else BASES)
-            for lane, value in enumerate(
-                (insn.src, insn.wgt, insn.acc, insn.dst, insn.qnt, insn.count)
-            ):
-                nests.registers[at + lane] = value
+            register = nests.registers[at:]
+            register[SRC], register[WGT], register[ACC] = insn.src, insn.wgt, insn.acc
+            register[DST], register[QNT], register[COUNT] = insn.dst, insn.qnt, insn.count
         elif insn.opcode >= Opcode.DOT:
             run_nest(geometry, nests, insn)
         elif insn.x_size == 0:
