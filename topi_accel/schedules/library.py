@@ -84,13 +84,6 @@ def _lookup(workload: Workload, data: te.Tensor, table: te.Tensor) -> te.Tensor:
 
 
 @on_plain_arrays
-def _multiply(workload: Workload, *inputs: te.Tensor) -> te.Tensor:
-    factors = zip(inputs, workload.attrs["zero_points"], strict=False)
-    product = topi.multiply(*(topi.subtract(topi.cast(x, "int32"), zero) for x, zero in factors))
-    return requantized(workload, product, *inputs[2:])
-
-
-@on_plain_arrays
 def _channels(workload: Workload, data: te.Tensor) -> te.Tensor:
     start = workload.attrs["start"]
     return te.compute(workload.output.shape, lambda *i: data(*i[:-1], i[-1] + start), "channels")
@@ -137,5 +130,5 @@ def register(table: Table) -> None:
     table.register("batch_dense", "llvm", "integer", _batch_dense)
     table.register("inner_avg_pool", "llvm", "integer", _inner_avg_pool)
     table.register("concatenate", "llvm", "integer", _concatenate)
-    for define in (_lookup, _multiply, _channels, _upsample, _row_view, _row_join):
+    for define in (_lookup, _channels, _upsample, _row_view, _row_join):
         table.register(define.__name__.lstrip("_"), "llvm", "integer", define)

@@ -1,6 +1,7 @@
 """The operators of the IR as LLVM instructions, on scalars and on vectors alike."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir as ll
@@ -96,9 +97,21 @@ class Arithmetic:
         first = b.insert_element(blank, value, index(0))
         return b.shuffle_vector(first, blank, ll.Constant(ll.VectorType(index, count), None))
 
-    def shuffle(self, value: Value, lanes: Sequence[int]) -> Value:
+    def shuffle(self, value: Value, lanes: Sequence[int], second: Value = None) -> Value:
         picks = ll.Constant(ll.VectorType(ll.IntType(32), len(lanes)), list(lanes))
-        return self._builder.shuffle_vector(value, value, picks)
+        return self._builder.shuffle_vector(value, second or value, picks)
+
+    def in_pieces(self, lanes: int, apply: Callable[..., Value], *vectors: Value) -> Value:
+        """`apply`, which takes vectors of so many `lanes`, on vectors of any length."""
+        count = vectors[0].type.count
+        pieces = [
+            apply(*(self.shuffle(v, [(first + i) % count for i in range(lanes)]) for v in vectors))
+            for first in range(0, count, lanes)
+        ]
+        while len(pieces) > 1:
+            pairs = itertools.zip_longest(pieces[::2], pieces[1::2], fillvalue=pieces[0])
+            pieces = [self.shuffle(a, range(2 * a.type.count), b) for a, b in pairs]
+        return self.shuffle(pieces[0], range(count))
 
     def unary(self, op: str, value: Value, dtype: str) -> Value:
         if op == "popcount":

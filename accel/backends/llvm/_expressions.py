@@ -12,16 +12,11 @@ from llvmlite import ir as ll
 from accel import ir
 from accel.backends.llvm._arithmetic import Arithmetic, Value, constant, like, scalar_type, suffix
 from accel.backends.llvm._processor import Processor
+from accel.backends.llvm._shuffles import look_up, shuffle_for
 
 I8, I32, I64 = ll.IntType(8), ll.IntType(32), ll.IntType(64)
 
-_TABLE_ENTRIES = 16
-# By their lanes: the feature and the instruction that look bytes up in a table.
-_SHUFFLES = {
-    16: [("ssse3", "llvm.x86.ssse3.pshuf.b.128"), ("neon", "llvm.aarch64.neon.tbl1.v16i8")],
-    32: [("avx2", "llvm.x86.avx2.pshuf.b")],
-    64: [("avx512bw", "llvm.x86.avx512.pshuf.b.512")],
-}
+_ROUND_DOWN = I32(9)  # as AVX-512 spells it, with no exceptions raised
 
 
 def storage_type(dtype: str) -> Value:
@@ -87,14 +82,8 @@ class Emitter:
                 return self.resize(self.names[expr], scalar_type(expr.dtype), self.builder.trunc)
             case ir.Cast():
                 return self.math.cast(self.value(expr.value), expr.value.dtype, expr.dtype)
-            case ir.Unary(
-                op="lrint", value=ir.Binary(op="+", a=ir.Binary(op="*") as product) as total
-            ):
-                # Its only users keep the product exact, so fusing it changes nothing.
-                real = self.math.intrinsic(
-                    "fmuladd", *self._values(expr, product.a, product.b, total.b)
-                )
-                return self.math.intrinsic("lrint", real, result=like(real, I32))
+            case ir.Unary(op="lrint"):
+                return self._to_integer(expr.value)
             case ir.Unary():
                 return self.math.unary(expr.op, self.value(expr.value), expr.value.dtype)
             case ir.Binary():
@@ -170,6 +159,34 @@ class Emitter:
         flags = ["contract"] if self.varies(target) else ["contract", "reassoc"]
         return self.builder.fadd(self.value(target), term, flags=flags)
 
+    def _to_integer(self, real: ir.Expr) -> Value:
+        """The only users of `lrint` keep their reals exact, so fusing steps changes nothing."""
+        match real:
+            case ir.Binary(op="+", a=ir.Binary(op="*") as product):
+                value = self.math.intrinsic(
+                    "fmuladd", *self._values(real, product.a, product.b, real.b)
+                )
+            case ir.Unary(
+                op="floor",
+                value=ir.Binary(
+                    op="+",
+                    a=ir.Binary(op="*", a=ir.Cast() as x, b=ir.Cast() as y),
+                    b=ir.Cast() as z,
+                ),
+            ) if "avx512f" in self.cpu.features and self.varies(real):
+                singles = self._values(real, x.value, y.value, z.value)
+                return self.math.in_pieces(16, self._floor_of_fma, *singles)
+            case _:
+                value = self.value(real)
+        return self.math.intrinsic("lrint", value, result=like(value, I32))
+
+    def _floor_of_fma(self, x: Value, y: Value, z: Value) -> Value:
+        """Rounding down never passes a whole number that float32 holds, so the floor is exact."""
+        real = self.math.call("llvm.x86.avx512.vfmadd.ps.512", x.type, x, y, z, _ROUND_DOWN)
+        blank, every = ll.Constant(like(x, I32), None), ll.IntType(16)(-1)
+        name = "llvm.x86.avx512.mask.cvtps2dq.512"
+        return self.math.call(name, blank.type, real, blank, every, _ROUND_DOWN)
+
     def _is_natural(self, expr: ir.Expr) -> bool:
         return ir.bounds(expr, self.extents)[0] >= 0
 
@@ -220,20 +237,20 @@ class Emitter:
         )
 
     def _look_up(self, access: ir.Load) -> Value:
-        """Where each lane picks from the same row of sixteen bytes, a shuffle of that row."""
-        *row, entry = access.indices
-        names = [
-            name for feature, name in _SHUFFLES.get(self._width, []) if feature in self.cpu.features
-        ]
-        is_table = item_size(access.dtype) == 1 and access.source.shape[-1] == _TABLE_ENTRIES
-        if not (names and is_table) or any(map(self.varies, row)):
+        """Where each lane picks from the same short row, a shuffle of that row."""
+        (*row, entry), stored = access.indices, storage_type(access.dtype)
+        entries = access.source.shape[-1]
+        if (
+            ir.is_symbolic(entries)
+            or ir.dtypes.is_float(access.dtype)
+            or any(map(self.varies, row))
+        ):
+            return None
+        if (shuffle := shuffle_for(self.cpu, stored.width, entries)) is None:
             return None
         start = self.address(dataclasses.replace(access, indices=(*row, ir.ZERO)))
-        table = self.builder.load(start, align=1, typ=ll.VectorType(I8, _TABLE_ENTRIES))
-        copies = self.math.shuffle(table, [i % _TABLE_ENTRIES for i in range(self._width)])
-        return self.math.call(
-            names[0], copies.type, copies, self.builder.trunc(self.value(entry), copies.type)
-        )
+        table = self.builder.load(start, align=1, typ=ll.VectorType(stored, entries))
+        return look_up(self.builder, shuffle, table, self.value(entry))
 
     def _pointers(self, access: ir.Load) -> Value:
         b, position = self.builder, self._position(access).expr()

@@ -14,13 +14,13 @@ import numpy as np
 from accel import ir, te
 from accel.backends.llvm import processor
 from accel.errors import UnsupportedError
-from accel.strategy import Feed, Implementation, Plain, Space, TensorType, Workload
+from accel.strategy import Implementation, Plain, Space, TensorType, Workload
 from accel.target import Target
 from topi_accel._shapes import unravel
 from topi_accel.nn.internal import pad_image
 from topi_accel.schedules._products import Product
-from topi_accel.schedules.cpu._layouts import Prepared, padded_to
-from topi_accel.schedules.cpu._rounding import Rounder
+from topi_accel.schedules.cpu._layouts import Feeds, Prepared, padded_to
+from topi_accel.schedules.cpu._rounding import Rounder, largest
 from topi_accel.schedules.cpu._space import spread_over_threads, vectorize_copy
 
 _ROWS = (1, 2, 3, 4, 5, 6, 7, 8)
@@ -48,8 +48,8 @@ class Blocked(Space):
         self.window, shape = self.product.window, self.data_type.shape
         self.image = shape if len(shape) == 4 else (shape[0], 1, 1, shape[1])
         self.pixels = (shape[0], *self.window.output_size(*self.image[1:3]))
-        self.data = Plain(self.data_type).placeholder("data")
-        self.feeds = [Feed(self.data, 0, Plain(self.data_type))]
+        self.feeds = Feeds()
+        self.data = self.feeds.add("data", 0, Plain(self.data_type))
         self.taps = [
             te.reduce_axis((0, n), f"d{a}") for n, a in zip(self.window.size, "yx", strict=True)
         ]
@@ -104,9 +104,7 @@ class Blocked(Space):
         output = self.workload.output
         rounded = None
         if "records" in self.workload.positions:
-            rounded = Rounder(
-                self.workload, self.cpu, lambda layout: self._feed("records", 2, layout)
-            )
+            rounded = Rounder(self.workload, self.cpu, self.feeds, self._reach())
 
         def value(*index: te.Expr) -> te.Expr:
             n, y, x, o = index if len(index) == 4 else (index[0], 0, 0, index[1])
@@ -166,11 +164,12 @@ class Blocked(Space):
             return arrange(np.moveaxis(whole.reshape(*whole.shape[:3], -1, self.lanes), 3, 0))
 
         packed = TensorType((self.blocks, *(tap.span.extent for tap in self.taps), *tail), dtype)
-        return self._feed("kernel", 1, Prepared(self.kernel_type, packed, prepare))
+        return self.feeds.add("kernel", 1, Prepared(self.kernel_type, packed, prepare))
 
-    def _feed(self, name: str, source: int, layout: Any) -> te.Tensor:
-        self.feeds.append(Feed(layout.placeholder(name), source, layout))
-        return self.feeds[-1].tensor
+    def _reach(self) -> int:
+        terms = math.prod(self.window.size) * self.product.channels // self.product.groups
+        data = max(largest(self.data_type), abs(self.product.pad_value))
+        return terms * data * largest(self.kernel_type)
 
     def hwio(self, kernel: np.ndarray) -> np.ndarray:
         if self.product.is_dense:
@@ -214,7 +213,7 @@ class Blocked(Space):
             )
 
         packed = TensorType((len(rows), len(columns), self.product.outputs), "int32")
-        return self._feed("offsets", 1, Prepared(self.kernel_type, packed, prepare))
+        return self.feeds.add("offsets", 1, Prepared(self.kernel_type, packed, prepare))
 
     @property
     def steps(self) -> int:

@@ -1,4 +1,4 @@
-"""The constants of a CPU kernel, in the order in which its vectors load them."""
+"""What a CPU kernel is fed, in the order in which its vectors load it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from accel.strategy import Layout, TensorType
+from accel import te
+from accel.strategy import Feed, Layout, TensorType
 from isa import IntType
 
 _CACHE_LINE = 64
@@ -35,6 +36,14 @@ class Prepared(Layout):
         aligned = memory[start : start + size].view(dtype).reshape(shape)
         aligned[...] = self.prepare(array)
         return aligned
+
+
+class Feeds(list[Feed]):
+    """The placeholders of a kernel, as its definition asks for them."""
+
+    def add(self, name: str, source: int, layout: Layout) -> te.Tensor:
+        self.append(Feed(layout.placeholder(f"{name}{len(self)}"), source, layout))
+        return self[-1].tensor
 
 
 def padded_to(array: np.ndarray, axis: int, size: int) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 
 import topi_accel as topi
 from accel import ir, te
@@ -16,8 +17,9 @@ from topi_accel.schedules._products import Product
 from topi_accel.schedules.cpu import _rows
 from topi_accel.schedules.cpu._bitserial import LookupProduct, PopcountProduct
 from topi_accel.schedules.cpu._blocked import Blocked
+from topi_accel.schedules.cpu._layouts import Feeds
 from topi_accel.schedules.cpu._multiply import Depthwise, FloatProduct, IntegerProduct, ShortProduct
-from topi_accel.schedules.cpu._rounding import Rounder, record_columns
+from topi_accel.schedules.cpu._rounding import Rounder, largest, record_columns
 from topi_accel.schedules.cpu._space import RegisterTiling
 
 Strategy = Callable[[Workload, Target, Layout | None], Implementation]
@@ -29,8 +31,11 @@ def _implementation(
     return Implementation(feeds, out, Plain(workload.output), RegisterTiling([out], target))
 
 
-def _feeds(layouts: list[Layout]) -> list[Feed]:
-    return [Feed(layout.placeholder(f"input{i}"), i, layout) for i, layout in enumerate(layouts)]
+def _feeds(layouts: Iterable[Layout]) -> Feeds:
+    feeds = Feeds()
+    for source, layout in enumerate(layouts):
+        feeds.add("input", source, layout)
+    return feeds
 
 
 def on_plain_arrays(define: Callable[..., te.Tensor]) -> Strategy:
@@ -42,6 +47,23 @@ def on_plain_arrays(define: Callable[..., te.Tensor]) -> Strategy:
         return _implementation(
             workload, target, feeds, define(workload, *(f.tensor for f in feeds))
         )
+
+    return strategy
+
+
+def with_rounding(define: Callable[..., tuple[te.Tensor, int]]) -> Strategy:
+    """As `on_plain_arrays`, for a function that gives int32 sums and the most that they can be."""
+
+    @functools.wraps(define)
+    def strategy(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
+        has_records = "records" in workload.positions
+        feeds = _feeds(map(Plain, workload.inputs[: -1 if has_records else None]))
+        sums, reach = define(workload, *(feed.tensor for feed in feeds))
+        if not has_records:
+            return _implementation(workload, target, feeds, sums)
+        rounded = Rounder(workload, processor(target), feeds, reach)
+        out = te.compute(sums.shape, lambda *i: rounded(sums(*i), i[-1]), workload.op)
+        return _implementation(workload, target, feeds, out)
 
     return strategy
 
@@ -108,33 +130,32 @@ _integer = _cheapest(_blocked(_multiplied), _blocked(ShortProduct), _blocked(Dep
 _bitserial = _cheapest(_blocked(PopcountProduct), _blocked(LookupProduct))
 
 
-def _rounder(workload: Workload, target: Target, feeds: list[Feed]) -> Rounder:
-    def fed(layout: Layout) -> te.Tensor:
-        feeds.append(
-            Feed(layout.placeholder(f"input{len(feeds)}"), len(workload.inputs) - 1, layout)
-        )
-        return feeds[-1].tensor
-
-    return Rounder(workload, processor(target), fed)
+@with_rounding
+def add(workload: Workload, *inputs: te.Tensor) -> tuple[te.Tensor, int]:
+    factors = workload.attrs["factors"]
+    terms = map(topi.multiply, (topi.cast(x, "int32") for x in inputs), factors)
+    sizes = (abs(factor) * largest(x) for factor, x in zip(factors, workload.inputs, strict=False))
+    return topi.add(*terms), sum(sizes)
 
 
-def add(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
-    left, right, *records = workload.inputs
-    feeds = _feeds([Plain(left), Plain(right)])
-    terms = (topi.cast(feed.tensor, "int32") for feed in feeds[:2])
-    total = topi.add(*map(topi.multiply, terms, workload.attrs["factors"]))
-    if not records:
-        return _implementation(workload, target, feeds, total)
-    rounded = _rounder(workload, target, feeds)
-    out = te.compute(total.shape, lambda *i: rounded(total(*i), i[-1]), "add")
-    return _implementation(workload, target, feeds, out)
+@with_rounding
+def multiply(workload: Workload, *inputs: te.Tensor) -> tuple[te.Tensor, int]:
+    zeros = workload.attrs["zero_points"]
+    factors = map(topi.subtract, (topi.cast(x, "int32") for x in inputs), zeros)
+    sizes = (abs(zero) + largest(x) for zero, x in zip(zeros, workload.inputs, strict=False))
+    return topi.multiply(*factors), math.prod(sizes)
+
+
+@with_rounding
+def requantize(workload: Workload, data: te.Tensor) -> tuple[te.Tensor, int]:
+    return topi.cast(data, "int32"), largest(workload.inputs[0])
 
 
 def rounded_add(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
     left, right, *records = workload.inputs
     feeds = _feeds([Plain(left), Plain(right), *map(record_columns, records[:2])])
     shape, tensors = workload.output.shape, [feed.tensor for feed in feeds]
-    rounded = _rounder(workload, target, feeds)
+    rounded = Rounder(workload, processor(target), feeds)
 
     def value(*index: te.Expr) -> te.Expr:
         def term(x: te.Tensor, columns: te.Tensor, factor: int) -> te.Expr:
@@ -163,9 +184,6 @@ def avg_pool(workload: Workload, data: te.Tensor, *records: te.Tensor) -> te.Ten
     return requantized(workload, total, *records)
 
 
-requantize = on_plain_arrays(requantized)
-
-
 def register(table: Table) -> None:
     _rows.register(table)
     for op in ("conv2d", "dense"):
@@ -174,6 +192,7 @@ def register(table: Table) -> None:
     for op, strategy in (
         ("add", add),
         ("rounded_add", rounded_add),
+        ("multiply", multiply),
         ("requantize", requantize),
         ("max_pool", max_pool),
         ("avg_pool", avg_pool),

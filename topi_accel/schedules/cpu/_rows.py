@@ -6,25 +6,23 @@ import numpy as np
 
 from accel import te
 from accel.backends.llvm import processor
-from accel.strategy import Feed, Implementation, Layout, Plain, Table, TensorType, Workload
+from accel.strategy import Implementation, Layout, Plain, Table, TensorType, Workload
 from accel.target import Target
 from accel.te.internal import broadcast_index
 from topi_accel.schedules import _rows as definitions
 from topi_accel.schedules._rows import Rows, Term, plain, resolved, scaled, term
-from topi_accel.schedules.cpu._layouts import Prepared
+from topi_accel.schedules.cpu._layouts import Feeds, Prepared
 from topi_accel.schedules.cpu._rounding import Rounder
 from topi_accel.schedules.cpu._space import RegisterTiling
 
 
 class _PlainRows(Rows):
     def __init__(self, workload: Workload, channels: int) -> None:
-        self.workload, self.channels, self._feeds = workload, channels, list[Feed]()
+        self.workload, self.channels, self._feeds = workload, channels, Feeds()
 
     def fed(self, operand: str, layout: Layout | None = None) -> te.Tensor:
         layout = layout or Plain(self.workload.input(operand))
-        tensor = layout.placeholder(f"{operand}{len(self._feeds)}")
-        self._feeds.append(Feed(tensor, self.workload.positions[operand], layout))
-        return tensor
+        return self._feeds.add(operand, self.workload.positions[operand], layout)
 
     def each(
         self,
@@ -59,9 +57,7 @@ class _PlainRows(Rows):
     def finish(self, value: Callable[..., te.Expr], target: Target) -> Implementation:
         workload, rounded = self.workload, None
         if "records" in workload.positions:
-            rounded = Rounder(
-                workload, processor(target), lambda layout: self.fed("records", layout)
-            )
+            rounded = Rounder(workload, processor(target), self._feeds)
 
         def result(*index: te.Expr) -> te.Expr:
             own = value(*index)

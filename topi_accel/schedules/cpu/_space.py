@@ -10,8 +10,10 @@ from accel.backends.llvm import Processor, processor
 from accel.strategy import Space
 from accel.target import Target
 from accel.te.internal import directives, nominal, nominal_points
+from isa.internal import TABLE_ENTRIES
 
 _WORTH_THREADS = 1 << 15  # points of work
+_MOST_UNROLLED = 2  # vectors of a row
 _ENOUGH_STEPS = 32  # of a parallel loop
 
 
@@ -74,8 +76,11 @@ def vectorize_copy(stage: te.Stage, cpu: Processor) -> None:
     *outer, last = stage.op.axis
     lanes, length = _lanes(stage.op.dtype, cpu), nominal(stage.op.shape[-1])
     if length >= 8 and lanes > 1 and _is_dense(stage.op, through_inlined=True):
-        steps, lane = stage.split(last, min(lanes, 1 << length.bit_length() - 1))
+        width = min(lanes, 1 << length.bit_length() - 1)
+        steps, lane = stage.split(last, width)
         stage.vectorize(lane)
+        if outer and length % width and length < _MOST_UNROLLED * width:
+            stage.unroll(steps)  # The last vector's mask is then a constant.
         outer = outer or [steps]
     _thread_leading_axes(stage, outer, nominal_points(stage.op))
 
@@ -107,7 +112,8 @@ def _is_dense(op: te.Operation, through_inlined: bool = False) -> bool:
     for load in ir.distinct(op.body[0], ir.Load):
         terms = ir.Linear.of(ir.simplify(ir.flat_index(load), extents)).terms
         moving = {term: c for term, c in terms.items() if along in ir.variables(term)}
-        if moving not in ({}, {along: 1}):
+        is_table = load.source.shape == (TABLE_ENTRIES,) and ir.reads_memory(load.indices[0])
+        if moving not in ({}, {along: 1}) and not is_table:
             return False
         source = load.source
         assert isinstance(source, te.Tensor)
