@@ -11,15 +11,15 @@ _Code = TypeVar("_Code", bound=IntEnum)
 _MOST_LISTED = 8
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> ProgramError:
-    """The error for a name that is not among `known`, with the nearest or else the choices."""
+def unknown(what: str, name: str, known: Iterable[str], most: int = _MOST_LISTED) -> ProgramError:
+    """The error for a name that is not among `known`, with the nearest or else `most` choices."""
     by_lower_case = {choice.lower(): choice for choice in known}
     choices = list(by_lower_case.values())
     if close := difflib.get_close_matches(name[:80].lower(), by_lower_case, n=1):
         hint = f"did you mean {by_lower_case[close[0]]}?"
     else:
-        more = ", …" * (len(choices) > _MOST_LISTED)
-        hint = f"there are {', '.join(choices[:_MOST_LISTED]) or 'none'}{more}"
+        more = ", …" * (len(choices) > most)
+        hint = f"there are {', '.join(choices[:most]) or 'none'}{more}"
     return ProgramError(f"unknown {what} {name[:80]!r}; {hint}")
 
 

@@ -23,7 +23,7 @@ def printed_stages(graph: ir.Graph, after: str, device: str, config: Config | st
     if after not in (
         known := [*passes.PASSES, *passes.HARDWARE_PASSES, "plan", "all", *_LAYER_STAGES]
     ):
-        raise unknown("pass", after, known)
+        raise unknown("pass", after, known, most=len(known))
     texts, target = {}, targets.create(runtime.device(device).target, config)
     if after in _LAYER_STAGES:
         layers = plan.place(kernels_for(graph, target.config), target)

@@ -38,6 +38,14 @@ def test_run_reports_layers_and_saves_outputs(accel):
     assert report["ok"]
 
 
+def test_an_unknown_pass_gets_the_name_of_every_stage(accel):
+    model = ROOT / "examples/digits.onnx"
+    everything, _ = accel("compile", model, "--config", "gen2", "--print-after", "all")
+    _, message = accel("compile", model, "--print-after", "?", status=2)
+    listed = set(re.findall(r"\w+", message))
+    assert {*re.findall(r"(?m)^# (\w+)$", everything), "all", "loops", "calls"} <= listed
+
+
 def test_a_compiled_model_runs_the_same(accel):
     accel("compile", DIGITS, "-o", "digits.accel", "--config", "zynq7020")
     direct = accel("run", DIGITS, "--input", SAMPLES, "--config", "zynq7020")
