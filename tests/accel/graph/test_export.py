@@ -253,6 +253,17 @@ def test_empty_tensors_and_outputs_of_varying_length_export(tmp_path):
     assert int.from_bytes(found[4 + 9 * 8 :], "little") == 2
 
 
+def test_a_library_keeps_nothing_of_the_export_that_it_replaces(digits, tmp_path):
+    def members(model):
+        accel.export(model, tmp_path)
+        assert make(tmp_path, "library", options="-O0").returncode == 0
+        listing = subprocess.check_output(["ar", "t", tmp_path / "build/libmodel.a"], text=True)
+        return set(listing.split())
+
+    assert "accel_driver.o" in members(digits)
+    assert "accel_driver.o" not in members(accel.compile(DIGITS, "cpu"))
+
+
 def test_an_export_keeps_edits_and_needs_samples_to_test(digits, tmp_path):
     accel.export(digits, tmp_path)
     assert "--input" in make(tmp_path, "test").stderr
