@@ -55,8 +55,8 @@ def ours(data_type, kernel_type, size, channels, target):
         )
         layer = layer.named(f"y{number}")
     graph = ir.Graph({"x": data}, {"y": layer})
-    kernels, *ends = kernels_for(graph)
-    units = plan.Units([plan.Chooser().on(kernel, target) for kernel in kernels], *ends)
+    kernels = kernels_for(graph)
+    units = plan.Units(plan.place(kernels, target), kernels.inputs, kernels.outputs)
     model = Model(graph, units, accel.cpu(), target.config)
     return lambda: model(x)
 

@@ -38,11 +38,11 @@ class Network:
     def __init__(self, layers: Sequence[Placed], outputs: Collection[Slot]) -> None:
         self.layers = layers
         self.stretches = [unit for unit in stretches(layers, outputs) if isinstance(unit, Stretch)]
-        distinct: dict[Key, LayerTask] = {}
+        distinct: dict[object, LayerTask] = {}
         self._tasks: dict[Slot, LayerTask] = {}
         for placed in layers:
             task = _task(placed)
-            self._tasks[placed.kernel.result] = distinct.setdefault(task.key, task)
+            self._tasks[placed.kernel.result] = distinct.setdefault((task.key, task.layouts), task)
 
     def task(self, placed: Placed) -> LayerTask:
         return self._tasks[placed.kernel.result]

@@ -70,6 +70,10 @@ class Plain(Layout):
         return Plain(tensor)
 
 
+class BetweenLayers(Layout):
+    """One that leaves a layer's schedules as they are, so that tuning logs count it as `Plain`."""
+
+
 def _applied(
     change: Callable[[te.Tensor], te.Tensor], kind: TensorType, array: np.ndarray
 ) -> np.ndarray:

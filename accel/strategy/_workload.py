@@ -91,12 +91,17 @@ class Workload:
         return self.inputs[self.positions[name]]
 
 
+# Attributes that say that a kernel may choose its data's layout, since the host has that data
+# anyway, or since the layer before it can give any.
+ORIGINS = ("from_host", "from_layer")
+
+
 def without_values(workload: Workload) -> Workload:
     """Without what cannot change a schedule's speed, so that more layers share one search.
 
     Of an add's factors, only 1 saves a multiply.
     """
-    attrs = {name: value for name, value in workload.attrs.items() if name != "from_host"}
+    attrs = {name: value for name, value in workload.attrs.items() if name not in ORIGINS}
     if "factors" in attrs:
         attrs["factors"] = [factor if abs(factor) <= 1 else None for factor in attrs["factors"]]
     return dataclasses.replace(workload, attrs=attrs)

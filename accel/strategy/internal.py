@@ -6,6 +6,7 @@ These names are not for users, and may change in any release.
 from accel.strategy import _fixed_point as fixed_point
 from accel.strategy._calls import replaced
 from accel.strategy._chains import CHAIN, Layers, Link
+from accel.strategy._layout import BetweenLayers
 from accel.strategy._table import (
     OtherHardwareError,
     Strategy,
@@ -13,10 +14,12 @@ from accel.strategy._table import (
     registered_function,
     rounding_to_even,
 )
-from accel.strategy._workload import hashable, without_values
+from accel.strategy._workload import ORIGINS, hashable, without_values
 
 __all__ = [
     "CHAIN",
+    "ORIGINS",
+    "BetweenLayers",
     "Layers",
     "Link",
     "OtherHardwareError",

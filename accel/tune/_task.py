@@ -12,8 +12,8 @@ import numpy as np
 
 from accel import te
 from accel.errors import UnsupportedError
-from accel.strategy import Choice, Implementation, Layout, Space, Workload, table
-from accel.strategy.internal import Strategy, without_values
+from accel.strategy import Choice, Implementation, Layout, Plain, Space, Workload, table
+from accel.strategy.internal import BetweenLayers, Strategy, without_values
 from accel.target import Target
 from accel.tune._keys import Key
 from accel.tune._records import Candidate
@@ -73,10 +73,14 @@ class LayerTask(Task):
     ) -> "LayerTask":
         private = _private_inputs(target, constants)
         layouts = _layouts(choice.implementation, private)
+        logged = tuple(
+            (source, Plain(layout.tensor) if isinstance(layout, BetweenLayers) else layout)
+            for source, layout in layouts
+        )
         data, result = (*workload.inputs, workload.output)[0], workload.output
         summary = " -> ".join(f"{'x'.join(map(str, t.shape))} {t.dtype}" for t in (data, result))
         return LayerTask(
-            Key.of(target, f"{workload.op} {summary}", (without_values(workload), layouts)),
+            Key.of(target, f"{workload.op} {summary}", (without_values(workload), logged)),
             target,
             Candidate.of(choice.name, choice.knobs),
             workload,

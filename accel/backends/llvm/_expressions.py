@@ -14,7 +14,7 @@ from accel.backends.llvm._arithmetic import Arithmetic, Value, constant, like, s
 from accel.backends.llvm._processor import Processor
 from accel.backends.llvm._shuffles import look_up, shuffle_for
 
-I8, I32, I64 = ll.IntType(8), ll.IntType(32), ll.IntType(64)
+I32, I64 = ll.IntType(32), ll.IntType(64)
 
 _ROUND_DOWN = I32(9)  # as AVX-512 spells it, with no exceptions raised
 
@@ -101,10 +101,11 @@ class Emitter:
                     lambda: self.fresh()._values(expr, expr.otherwise)[0],
                 )
             case ir.Select():
-                chosen = self.value(expr.condition)
-                then = self._where(chosen, expr, expr.then)
-                return self.builder.select(
-                    chosen, then, self._where(self.builder.not_(chosen), expr, expr.otherwise)
+                # Masks are slow, so they are used only where they must be.
+                return self._branch(
+                    self.in_every(expr.condition),
+                    lambda: self.fresh()._values(expr, expr.then)[0],
+                    lambda: self.fresh()._mixed(expr),
                 )
             case ir.Load():
                 return self.resize(self._load(expr), scalar_type(expr.dtype), self.builder.trunc)
@@ -274,28 +275,54 @@ class Emitter:
             return self.math.call(name, data, *args, ll.Constant(data, None))
         return self.math.call(name, ll.VoidType(), *args)
 
+    def _mixed(self, select: ir.Select) -> Value:
+        chosen = self.value(select.condition)
+        then = self._where(chosen, select, select.then)
+        otherwise = self._where(self.builder.not_(chosen), select, select.otherwise)
+        return self.builder.select(chosen, then, otherwise)
+
     def _where(self, lanes: Value, whole: ir.Expr, part: ir.Expr) -> Value:
-        """`part` in some of the lanes. Masks are slow, so they are used only if it must be."""
+        """`part` in some of the lanes."""
         if not ir.reads_memory(part):
             return self._values(whole, part)[0]
         mask = lanes if self.mask is None else self.builder.and_(lanes, self.mask)
         blank = ll.Constant(ll.VectorType(scalar_type(part.dtype), self._width), None)
-        every, some = self.census(mask)
 
         def under(mask: Value) -> Callable[[], Value]:
             return lambda: self.fresh(mask=mask)._values(whole, part)[0]
 
         def partly() -> Value:
-            return self._branch(some, under(mask), lambda: blank)
+            return self._branch(self.in_any(mask), under(mask), lambda: blank)
 
-        return partly() if self.mask else self._branch(every, under(None), partly)
+        return partly() if self.mask else self._branch(self._is_full(mask), under(None), partly)
 
-    def census(self, mask: Value) -> tuple[Value, Value]:
-        """Whether every lane of `mask` is set, and whether any is."""
+    def _is_full(self, mask: Value) -> Value:
         bits = self.builder.bitcast(mask, ll.IntType(self._width))
-        return self.builder.icmp_unsigned("==", bits, bits.type(-1)), self.builder.icmp_unsigned(
-            "!=", bits, bits.type(0)
-        )
+        return self.builder.icmp_unsigned("==", bits, bits.type(-1))
+
+    def in_any(self, mask: Value) -> Value:
+        bits = self.builder.bitcast(mask, ll.IntType(self._width))
+        return self.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    def in_every(self, condition: ir.Expr) -> Value:
+        """Whether it holds in every lane. For a bound on an index, the two ends decide that."""
+        b = self.builder
+        match condition:
+            case _ if not self.varies(condition):
+                return self.value(condition)
+            case ir.Binary(op="&"):
+                return b.and_(self.in_every(condition.a), self.in_every(condition.b))
+            case ir.Binary(op="<" | "<=") if all(map(self._is_straight, condition.children)):
+                ends = (self.bind(self.lane, I64(n), self._width) for n in (0, self._width - 1))
+                return b.and_(*(end.fresh(lane=None, mask=None).value(condition) for end in ends))
+        return self._is_full(self.value(condition))
+
+    def _is_straight(self, index: Any) -> bool:
+        """Whether it moves evenly from lane to lane, and never wraps."""
+        if index.dtype != "int32" or ir.reads_memory(index):
+            return False
+        moving = {term for term in ir.Linear.of(index).terms if self.varies(term)}
+        return moving <= {self.lane} and max(map(abs, ir.bounds(index, self.extents))) < 2**31 - 1
 
     def _branch(self, condition: Value, *sides: Callable[[], Value]) -> Value:
         b, incoming = self.builder, []

@@ -10,7 +10,7 @@ from llvmlite import ir as ll
 
 from accel import ir, te
 from accel.backends.llvm._arithmetic import Value, constant
-from accel.backends.llvm._expressions import I8, I32, Emitter
+from accel.backends.llvm._expressions import I32, Emitter
 
 WORD_BITS = 32
 
@@ -55,7 +55,7 @@ def dot(data_type: str, kernel_type: str, lanes: int, dtype: str = "int32") -> t
 
 
 def gather_bits(dtype: str, planes: int, first: int = 0) -> te.TensorIntrin:
-    """Of 32 bytes, a word for each of `planes` bits from bit `first` on. Byte k gives its bit k."""
+    """Of 32 values, a word for each of `planes` bits from bit `first` on. Value k gives bit k."""
     data = te.placeholder((WORD_BITS,), dtype, "data")
     k = te.reduce_axis((0, WORD_BITS), "k")
     words = te.compute((planes,), lambda plane: te.sum(placed_bit(data[k], plane + first, k), k))
@@ -115,9 +115,9 @@ def _dot(at: Emitter, out: ir.Tile, data: ir.Tile, kernel: ir.Tile) -> bool:
 
 
 def _gather_bits(at: Emitter, out: ir.Tile, data: ir.Tile, first: int) -> bool:
-    if ir.dtypes.bits(data.dtype) != 8 or first + out.size > 8:
+    if (width := ir.dtypes.bits(data.dtype)) not in (8, 32) or first + out.size > width:
         return False
-    b, values = at.builder, _load(at, data, ll.VectorType(I8, WORD_BITS))
+    b, values = at.builder, _load(at, data, ll.VectorType(ll.IntType(width), WORD_BITS))
     for plane in range(out.size):
         bits = b.and_(values, constant(values.type, 1 << first + plane))
         word = b.bitcast(b.icmp_unsigned("!=", bits, constant(values.type, 0)), I32)

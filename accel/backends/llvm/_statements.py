@@ -150,13 +150,14 @@ class _Routine:
 
     def _in_some_lanes(self, guarded: ir.If, at: Emitter) -> None:
         """Plain vector code where the guard holds in every lane, and masked code at the edges."""
-        b, mask = self._builder, at.fresh().value(guarded.condition)
-        every, some = at.census(mask)
+        b, every = self._builder, at.fresh().in_every(guarded.condition)
         with b.if_else(every, likely=True) as (whole, partial):
             with whole:
                 self.emit(guarded.body, at, 1)
-            with partial, b.if_then(some):
-                self.emit(guarded.body, at.fresh(mask=mask), 1)
+            with partial:
+                mask = at.fresh().value(guarded.condition)
+                with b.if_then(at.in_any(mask)):
+                    self.emit(guarded.body, at.fresh(mask=mask), 1)
 
     def _launch(self, loop: ir.For, at: Emitter, budget: int) -> None:
         b, names = self._builder, _captured(loop, at)

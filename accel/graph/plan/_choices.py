@@ -9,7 +9,7 @@ from accel.backends.vta import disagreements
 from accel.errors import ExpressionError, ModelError, UnsupportedError
 from accel.graph.plan._kernels import Kernel, Slot
 from accel.strategy import Choice, Layout, Workload, table
-from accel.strategy.internal import hashable, without_values
+from accel.strategy.internal import ORIGINS, hashable, without_values
 from accel.target import Target
 from isa.internal import upstream
 
@@ -74,7 +74,7 @@ class Chooser:
     ) -> Choice:
         key = (
             hashable(without_values(workload)),
-            workload.attrs.get("from_host"),
+            tuple(map(workload.attrs.get, ORIGINS)),
             target.kind,
             layout,
             name,

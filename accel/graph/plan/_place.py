@@ -18,11 +18,14 @@ from accel.target import Target
 _ONLY_TRIPS = "the accelerator would only add trips to the host"
 # The estimates are no better than this, so the first of several such fusions is as good as any.
 _WORTH_CHANGING = 0.03
+_MOST_PACKED_BITS = 2
 
 
 def place(graph: Kernels, target: Target, grouping: Grouping | None = None) -> list[Placed]:
     """A product runs on `target` wherever it can, and any other kernel if it is beside one."""
     graph, chooser = fuse_calls(graph), Chooser()
+    if target.kind == "llvm":
+        graph = _with_narrow_links_marked(graph)
     if target.kind != "vta":
         return _Placement(graph, target, chooser).placed()
     on_host = _early_work(graph, target)
@@ -60,6 +63,20 @@ def _with_first_layers_marked(graph: Kernels, early: Collection[str]) -> Kernels
         else kernel
         for kernel in graph.kernels
     ]
+    return graph._replace(kernels=kernels)
+
+
+def _with_narrow_links_marked(graph: Kernels) -> Kernels:
+    """Values of a bit or two may stay packed from one product to the next, and through pools."""
+    private, links, kernels = private_tensors(graph), set[str](), []
+    for kernel in graph.kernels:
+        is_product, result = kernel.op in ("conv2d", "dense"), kernel.result
+        is_linked = (is_product or kernel.op == "max_pool") and kernel.operands[0].name in links
+        is_narrow = not result.type.is_float and result.type.values.bits <= _MOST_PACKED_BITS
+        if (is_product or is_linked) and is_narrow and result.name in private:
+            links.add(result.name)
+        attrs = {**kernel.attrs, "from_layer": True}
+        kernels.append(dataclasses.replace(kernel, attrs=attrs) if is_linked else kernel)
     return graph._replace(kernels=kernels)
 
 

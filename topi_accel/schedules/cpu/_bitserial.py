@@ -4,30 +4,27 @@ For a bit `d` of the data and `b` of the kernel, `d × b` is `d & b`. A bipolar 
 and `d × (1 - 2b)` is `(d ^ b) - b`, whose last term is a constant. Bipolar data is `1 - 2d`.
 """
 
+import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from accel import ir, te
-from accel.backends.llvm import WORD_BITS, gather_bits, placed_bit
+from accel.backends.llvm import WORD_BITS, gather_bits
 from accel.errors import UnsupportedError
-from accel.strategy import Workload
+from accel.strategy import Layout, Plain, Workload
 from accel.target import Target
-from isa import IntType
+from topi_accel._shapes import ravel
+from topi_accel.nn.internal import pad_image
 from topi_accel.schedules.cpu._blocked import Blocked, unroll_tile
 from topi_accel.schedules.cpu._layouts import plane_bits
+from topi_accel.schedules.cpu._planes import BitPlanes, can_take_planes, first_bit, places
 from topi_accel.schedules.cpu._space import spread_over_threads
 
 _NIBBLE = 4
-_SIGN_BIT = 7
-
-
-def _places(values: IntType) -> list[int]:
-    """What each plane is worth, from the lowest."""
-    places = [1 << plane for plane in range(values.bits)]
-    return [*places[:-1], -places[-1]] if values.signed else places
+_NIBBLES = WORD_BITS // _NIBBLE  # in a word
 
 
 class _Planes(Blocked):
@@ -35,9 +32,41 @@ class _Planes(Blocked):
 
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
-        if ir.dtypes.is_float(self.data.dtype) or self.data_type.values.bits > 8:
+        if self.data_type.is_float or self.data_type.values.bits > 8:
             raise UnsupportedError("the CPU's bit-serial kernels take integers of up to 8 bits")
         self.a, self.w = self.data_type.values, self.kernel_type.values
+        self.kernel_places = [1] if self.w.bipolar else places(self.w)
+
+    def data_layout(self) -> Layout:
+        is_whole = self.product.channels // self.product.groups % WORD_BITS == 0
+        is_packed = is_whole and can_take_planes(self.workload, self.cpu)
+        return (BitPlanes if is_packed else Plain)(self.data_type)
+
+    @property
+    def words(self) -> int:
+        """Of one plane of one group."""
+        return -(-self.depth // WORD_BITS)
+
+    def define_planes(self) -> Callable[..., te.Expr]:
+        """It gives the word at an image, a row, a column, a word's number and a plane."""
+        self._packing, planes = None, self.data
+        if isinstance(self.feeds[0].layout, Plain):
+            codes = self.recoded(lambda x: x, self.words * WORD_BITS)
+            if self.depth % WORD_BITS:
+                self.kept(codes)
+            whole = dataclasses.replace(self.data_type, shape=codes.shape)
+            self._packing = planes = BitPlanes(whole).packing(codes)
+        return lambda n, y, x, *word: planes[ravel((n, y, x), self.image[:3]), *word]
+
+    def schedule_planes(self, s: te.Schedule) -> None:
+        if self._packing is not None:
+            stage, intrinsic = (
+                s[self._packing],
+                gather_bits(self.data.dtype, self.a.bits, first_bit(self.a)),
+            )
+            pixel, _, plane = stage.op.axis
+            stage.tensorize(plane, intrinsic)
+            spread_over_threads(stage, pixel, math.prod(self.image) // 4)
 
     def meet(self, data: te.Expr, kernel: te.Expr) -> te.Expr:
         return te.popcount(data ^ kernel if self.w.bipolar else data & kernel)
@@ -59,20 +88,20 @@ class PopcountProduct(_Planes):
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
         self.require_whole_groups()
-        self.origin, self.data_places = (1, [-2]) if self.a.bipolar else (0, _places(self.a))
+        self.origin, self.data_places = int(self.a.bipolar), places(self.a)
         self.parts, self.spare_registers = self.a.bits * self.w.bits, 3
         features = self.cpu.features
         self.step_cycles = 0.85 if "avx512vpopcntdq" in features else 2 if "neon" in features else 4
 
     def combine(self, parts: Sequence[te.Expr]) -> te.Expr:
-        places = map(math.prod, itertools.product(self.data_places, _places(self.w)))
-        first, *rest = (part * place for part, place in zip(parts, places, strict=True))
+        worths = map(math.prod, itertools.product(self.data_places, self.kernel_places))
+        first, *rest = (part * worth for part, worth in zip(parts, worths, strict=True))
         return sum(rest, first)
 
     def define_sums(self) -> te.Tensor:
-        words, per_group = -(-self.depth // WORD_BITS), self.blocks // self.groups
-        self._planes = self._pack(words)
-        data, planes = self.with_border(self._planes), self.a.bits
+        words, per_group, planes = self.words, self.blocks // self.groups, self.a.bits
+        word_at, pitch = self.define_planes(), self.groups * words * planes
+        data = self.in_rows(lambda n, y, x, i: word_at(n, y, x, i // planes, i % planes), pitch)
 
         def arrange(w: np.ndarray) -> np.ndarray:
             lanes_first = w.reshape(*w.shape[:3], words, WORD_BITS, self.lanes).swapaxes(4, 5)
@@ -87,10 +116,9 @@ class PopcountProduct(_Planes):
         word = te.reduce_axis((0, words), "word")
 
         def value(pixel: te.Expr, block: te.Expr, part: te.Expr, lane: te.Expr) -> te.Expr:
-            x = data[
-                *self.tap_position(pixel),
-                (block // per_group * words + word) * planes + part // self.w.bits,
-            ]
+            n, y, column = self.tap_position(pixel)
+            at = (block // per_group * words + word) * planes + part // self.w.bits
+            x = data[n, y, column * pitch + at]
             return te.sum(
                 self.meet(x, kernel[block, *self.taps, word, part % self.w.bits, lane]),
                 [*self.taps, word],
@@ -98,30 +126,8 @@ class PopcountProduct(_Planes):
 
         return te.compute(self.sums_shape, value, "sums")
 
-    def _pack(self, words: int) -> te.Tensor:
-        """As (N, H, W, words × planes)."""
-        codes = self.recoded(lambda x: x, words * WORD_BITS)
-        if self.depth % WORD_BITS:
-            self.kept(codes)
-        self._first, k = _SIGN_BIT if self.a.bipolar else 0, te.reduce_axis((0, WORD_BITS), "k")
-        planes = self.a.bits
-        self._words = te.compute(
-            (*self.image[:3], self.groups * words, planes),
-            lambda n, y, x, word, plane: te.sum(
-                placed_bit(codes[n, y, x, word * WORD_BITS + k], plane + self._first, k), k
-            ),
-            "planes",
-        )
-        shape = (*self.image[:3], self.groups * words * planes)
-        return te.compute(
-            shape, lambda n, y, x, i: self._words[n, y, x, i // planes, i % planes], "words"
-        )
-
     def schedule_sums(self, s: te.Schedule) -> None:
-        packing = s[self._words]
-        n, y, *_, plane = packing.op.axis
-        packing.tensorize(plane, gather_bits(self.data.dtype, self.a.bits, self._first))
-        spread_over_threads(packing, packing.fuse(n, y), math.prod(self.image) // 4)
+        self.schedule_planes(s)
         unroll_tile(s[self.sums])
         s[self.sums].vectorize(self.sums.op.axis[-1])
 
@@ -152,13 +158,13 @@ class LookupProduct(_Planes):
             raise UnsupportedError("the layer is too large for the lookup kernel")
 
     def combine(self, parts: Sequence[te.Expr]) -> te.Expr:
-        return parts[0].astype("int32") * (self._scale * _places(self.w)[0])
+        return parts[0].astype("int32") * (self._scale * self.kernel_places[0])
 
     def _tables(self) -> te.Tensor:
         def count(code: te.Expr, nibble: te.Expr) -> te.Expr:
             total: te.Expr = te.const(0, "uint8")
             for k in range(_NIBBLE):
-                value = code >> k * self.a.bits & self._top
+                value = sum((code >> p * _NIBBLE + k & 1) << p for p in range(self.a.bits))
                 cases = (self._top - value, value) if self.w.bipolar else (value, te.const(0))
                 total += te.if_then_else(nibble >> k & 1, *(c.astype("uint8") for c in cases))
             return total
@@ -166,29 +172,31 @@ class LookupProduct(_Planes):
         return self.kept(te.compute((1 << _NIBBLE * self.a.bits, 1 << _NIBBLE), count, "tables"))
 
     def define_sums(self) -> te.Tensor:
-        # A nibble's channels are far apart, so that the codes of neighbours are made in a vector.
         nibbles, per_group = self._run * self._runs, self.blocks // self.groups
-        depth = nibbles * _NIBBLE
+        depth, word_at = nibbles * _NIBBLE, self.define_planes()
+        # With its top bit flipped, a signed value counts from the least.
+        flips = 15 << _NIBBLE * (self.a.bits - 1) if self.a.signed and not self.a.bipolar else 0
 
-        def level(x: te.Expr) -> te.Expr:
-            return (x < te.const(0, x.dtype) if self.a.bipolar else x - self.origin).astype("uint8")
-
-        levels = self.recoded(level, depth)
-
-        def code(n: te.Expr, y: te.Expr, x: te.Expr, i: te.Expr) -> te.Expr:
-            start = i // nibbles * depth + i % nibbles
+        def code(n: te.Expr, y: te.Expr, x: te.Expr, group: te.Expr, i: te.Expr) -> te.Expr:
+            """A nibble of each plane. Spare channels have no bits set."""
+            word = group * self.words + te.min(i // _NIBBLES, self.words - 1)
+            shift = (i % _NIBBLES * _NIBBLE).astype("uint32")
             first, *rest = (
-                levels[n, y, x, start + k * nibbles] << te.const(k * self.a.bits, "uint8")
-                for k in range(_NIBBLE)
+                (word_at(n, y, x, word, plane) >> shift & 15) << plane * _NIBBLE
+                for plane in range(self.a.bits)
             )
-            return sum(rest, first)
+            real = (1 << te.min(te.max(self.depth - i * _NIBBLE, 0), _NIBBLE)) - 1
+            return (sum(rest, first) ^ flips).astype("uint8") & (real * 0x11).astype("uint8")
 
         def arrange(w: np.ndarray) -> np.ndarray:
-            bits = plane_bits(w, self.w, 0).reshape(*w.shape[:3], _NIBBLE, nibbles, self.lanes)
-            return np.packbits(bits, 3, bitorder="little")[:, :, :, 0]
+            bits = plane_bits(w, self.w, 0).reshape(*w.shape[:3], nibbles, _NIBBLE, self.lanes)
+            return np.packbits(bits, 4, bitorder="little")[:, :, :, :, 0]
 
-        codes = self.with_border(
-            te.compute((*self.image[:3], self.groups * nibbles), code, "nibbles")
+        self._codes = codes = pad_image(
+            te.compute((*self.image[:3], self.groups, nibbles), code, "nibbles"),
+            self.window.padding,
+            0,
+            1,
         )
         kernel, tables = (
             self.weights(depth, (nibbles, self.lanes), "uint8", arrange),
@@ -200,7 +208,7 @@ class LookupProduct(_Planes):
             dy: te.Expr, dx: te.Expr, part: te.Expr, pixel: te.Expr, block: te.Expr, lane: te.Expr
         ) -> te.Expr:
             i = part * self._run + step
-            row = codes[*self.tap_position(pixel, (dy, dx)), block // per_group * nibbles + i]
+            row = codes[*self.tap_position(pixel, (dy, dx)), block // per_group, i]
             if self.a.bits == 1:
                 row &= te.const(15, "uint8")
             return te.sum(tables[row, kernel[block, dy, dx, i, lane] & te.const(15, "uint8")], step)
@@ -219,6 +227,12 @@ class LookupProduct(_Planes):
         )
 
     def schedule_sums(self, s: te.Schedule) -> None:
+        self.schedule_planes(s)
+        codes = s[self._codes]
+        codes.compute_root()
+        n, y, *_, nibble = codes.op.axis
+        codes.vectorize(codes.split(nibble, _NIBBLES)[1])
+        spread_over_threads(codes, codes.fuse(n, y), math.prod(self.image) // 4)
         s[self._bytes].compute_at(s[self.sums], self.sums.op.reduce_axis[-1])
         for tensor in (self.sums, self._bytes):
             unroll_tile(s[tensor])

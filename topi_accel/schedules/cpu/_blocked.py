@@ -12,19 +12,22 @@ from typing import Any
 import numpy as np
 
 from accel import ir, te
-from accel.backends.llvm import processor
+from accel.backends.llvm import WORD_BITS, gather_bits, processor
 from accel.errors import UnsupportedError
-from accel.strategy import Implementation, Plain, Space, TensorType, Workload
+from accel.strategy import Implementation, Layout, Plain, Space, TensorType, Workload
 from accel.target import Target
-from topi_accel._shapes import unravel
+from topi_accel._shapes import ravel, unravel
 from topi_accel.nn.internal import pad_image
 from topi_accel.schedules._products import Product
 from topi_accel.schedules.cpu._layouts import Feeds, Prepared, padded_to
+from topi_accel.schedules.cpu._planes import BitPlanes, packed_bits
 from topi_accel.schedules.cpu._rounding import Rounder, largest
 from topi_accel.schedules.cpu._space import spread_over_threads, vectorize_copy
 
 _ROWS = (1, 2, 3, 4, 5, 6, 7, 8)
+_VECTORS = (1, 2, 3, 4, 5, 7)
 _NEAR_BYTES = 40 << 10  # a kernel of this size stays in the first-level cache
+_ALIGNED = 64  # values to a row, so that no store straddles two cache lines
 _SUM_LATENCY = 4  # cycles from one step of a sum to its next
 
 
@@ -41,6 +44,7 @@ class Blocked(Space):
     parts = 1  # the sums that make one output
     step_cycles = 0.5  # of one sum of one block, in the innermost loop
     spare_registers = 1
+    _gives_planes = False
 
     def __init__(self, workload: Workload, target: Target) -> None:
         self.workload, self.product, self.cpu = workload, Product.of(workload), processor(target)
@@ -49,14 +53,14 @@ class Blocked(Space):
         self.image = shape if len(shape) == 4 else (shape[0], 1, 1, shape[1])
         self.pixels = (shape[0], *self.window.output_size(*self.image[1:3]))
         self.feeds = Feeds()
-        self.data = self.feeds.add("data", 0, Plain(self.data_type))
+        self.data = self.feeds.add("data", 0, self.data_layout())
         self.taps = [
             te.reduce_axis((0, n), f"d{a}") for n, a in zip(self.window.size, "yx", strict=True)
         ]
         self.lanes = self.cpu.vector_bits // 32
         if self.lanes // 2 >= max(self.product.outputs, 8):  # Half a vector needs no masks.
             self.lanes //= 2
-        self.knobs = {"rows": _ROWS, "vectors": (1, 2, 3, 4), "order": (0, 1)}
+        self.knobs = {"rows": _ROWS, "vectors": _VECTORS, "order": (0, 1)}
         self._copies: list[te.Tensor] = []
 
     @abstractmethod
@@ -65,6 +69,9 @@ class Blocked(Space):
 
     @abstractmethod
     def schedule_sums(self, s: te.Schedule) -> None: ...
+
+    def data_layout(self) -> Layout:
+        return Plain(self.data_type)
 
     def combine(self, parts: Sequence[te.Expr]) -> te.Expr:
         return parts[0]
@@ -88,38 +95,51 @@ class Blocked(Space):
 
     @property
     def blocks(self) -> int:
-        return -(-self.product.outputs // self.lanes)
+        """With a spare one, where a tile could otherwise have only one."""
+        count = -(-self.product.outputs // self.lanes)
+        is_awkward = count > max(_VECTORS) and all(count % n for n in _VECTORS[1:])
+        return count + (is_awkward and self.groups == 1 and not self._gives_planes)
 
     @property
     def sums_shape(self) -> tuple[int, ...]:
         """With spare pixels, so that even the last tile is whole."""
         return math.prod(self.pixels) + max(_ROWS), self.blocks, self.parts, self.lanes
 
-    def implementation(self) -> Implementation:
+    def implementation(self, wanted: Layout | None) -> Implementation:
+        output, has_records = self.workload.output, "records" in self.workload.positions
+        self._gives_planes = isinstance(wanted, BitPlanes) and has_records
         work = math.prod(self.sums_shape) * max(math.prod(self.window.size), 2)
         if work > ir.MAX_ELEMENTS or 0 in (*self.data.shape, self.product.outputs):
             raise UnsupportedError("the layer is empty, or too large for a blocked kernel")
         self.sums = self.define_sums()
         offsets = self._offsets() if self.needs_offsets() else None
-        output = self.workload.output
-        rounded = None
-        if "records" in self.workload.positions:
-            rounded = Rounder(self.workload, self.cpu, self.feeds, self._reach())
+        rounded = (
+            Rounder(self.workload, self.cpu, self.feeds, self._reach()) if has_records else None
+        )
+
+        def total(pixel: te.Expr, y: Any, x: Any, o: te.Expr) -> te.Expr:
+            block, lane = o // self.lanes, o % self.lanes
+            own = self.combine([self.sums[pixel, block, part, lane] for part in range(self.parts)])
+            return (
+                own if offsets is None else own + offsets[self._border(0, y), self._border(1, x), o]
+            )
 
         def value(*index: te.Expr) -> te.Expr:
             n, y, x, o = index if len(index) == 4 else (index[0], 0, 0, index[1])
-            pixel = (n * self.pixels[1] + y) * self.pixels[2] + x
-            total = self.combine(
-                [
-                    self.sums[pixel, o // self.lanes, part, o % self.lanes]
-                    for part in range(self.parts)
-                ]
-            )
-            if offsets is not None:
-                total += offsets[self._border(0, y), self._border(1, x), o]
-            return rounded(total, o) if rounded else total
+            own = total(ravel((n, y, x), self.pixels), y, x, o)
+            return rounded(own, o) if rounded else own
 
-        self.out = te.compute(output.shape, value, self.workload.op)
+        def level(pixel: te.Expr, o: te.Expr) -> te.Expr:
+            assert rounded
+            _, y, x = unravel(pixel, self.pixels)
+            return rounded.level(total(pixel, y, x, o), o) ^ int(output.values.bipolar)
+
+        if self._gives_planes:
+            shape = math.prod(self.pixels), self.product.outputs
+            self._results = te.compute(shape, level, "levels")
+            self.out = packed_bits(self._results, output.values.bits)
+            return Implementation(self.feeds, self.out, BitPlanes(output), self)
+        self.out = self._results = te.compute(output.shape, value, self.workload.op)
         return Implementation(self.feeds, self.out, Plain(output), self)
 
     def read(self, n: Any, y: Any, x: Any, channel: Any) -> te.Expr:
@@ -138,6 +158,22 @@ class Blocked(Space):
 
     def with_border(self, codes: te.Tensor) -> te.Tensor:
         return self.kept(pad_image(codes, self.window.padding, self.pad_code or 0, 1))
+
+    def in_rows(self, code: Callable[..., te.Expr], channels: int, spare: int = 0) -> te.Tensor:
+        """As `with_border`, but with each row on one axis, and at least `spare` values after it."""
+        (samples, height, width, _), (top, left, bottom, right) = self.image, self.window.padding
+
+        def value(n: te.Expr, y: te.Expr, at: te.Expr) -> te.Expr:
+            y, at = y - top, at - left * channels
+            own = code(n, y, at // channels, at % channels)
+            inside = te.all(y >= 0, y < height, at >= 0, at < width * channels)
+            return te.if_then_else(inside, own, te.const(self.pad_code or 0, own.dtype))
+
+        length = (left + width + right) * channels + spare
+        if self.cpu.has_vectors and length > _ALIGNED:
+            length += -length % _ALIGNED
+        shape = samples, top + height + bottom, length
+        return self.kept(te.compute(shape, value, "rows"))
 
     def kept(self, tensor: te.Tensor) -> te.Tensor:
         """Give a stage a buffer of its own. The others are inlined."""
@@ -249,23 +285,37 @@ class Blocked(Space):
         for stage in s.stages[:-1]:
             if stage.tensor in self._copies:
                 vectorize_copy(stage, self.cpu)
-            elif stage.op.body and not stage.op.reduce_axis:
+            elif stage.op.body and not stage.op.reduce_axis and stage.tensor != self._results:
                 stage.compute_inline()
-        out = s[self.out]
-        *pixel, channel = out.op.axis
-        pixel_tile, row = out.split(out.fuse(*pixel), choice["rows"])
-        block, lane = out.split(channel, self.lanes)
-        block_tile, vector = out.split(block, choice["vectors"])
+        results, out = s[self._results], s[self.out]
+        *pixel, channel = results.op.axis
+        pixel_tile, row = results.split(results.fuse(*pixel), choice["rows"])
+        block, lane = results.split(channel, self.lanes)
+        block_tile, vector = results.split(block, choice["vectors"])
         tiles = [block_tile, pixel_tile][:: -1 if choice["order"] else 1]
-        out.reorder(*tiles, row, vector, lane)
-        place = out.fuse(*tiles)
-        spread_over_threads(out, place, math.prod(self.sums_shape) * self.steps // 8)
-        out.unroll(vector)
-        out.vectorize(lane)
-        s[self.sums].compute_at(out, place)
+        results.reorder(*tiles, row, vector, lane)
+        outermost = place = results.fuse(*tiles)
+        results.unroll(vector)
+        results.vectorize(lane)
+        if self._gives_planes:
+            results.compute_at(out, outermost := self._schedule_packing(out, choice))
+        spread_over_threads(out, outermost, math.prod(self.sums_shape) * self.steps // 8)
+        s[self.sums].compute_at(results, place)
         s[self.sums].compute_whole(self.sums.op.axis[-1])
         self.schedule_sums(s)
         return s
+
+    def _schedule_packing(self, out: te.Stage, choice: Mapping[str, int]) -> te.IterVar:
+        """It gives the loop over the least tiles that have whole words."""
+        pixel, word, plane = out.op.axis
+        words = math.lcm(choice["vectors"] * self.lanes, WORD_BITS) // WORD_BITS
+        pixel_tile, row = out.split(pixel, choice["rows"])
+        word_tile, word = out.split(word, words)
+        tiles = [word_tile, pixel_tile][:: -1 if choice["order"] else 1]
+        out.reorder(*tiles, row, word, plane)
+        out.unroll(word)
+        out.tensorize(plane, gather_bits("int32", self.workload.output.values.bits))
+        return out.fuse(*tiles)
 
 
 def unroll_tile(stage: te.Stage, *innermost: te.IterVar) -> None:

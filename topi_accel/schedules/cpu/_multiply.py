@@ -1,7 +1,7 @@
 """Blocked kernels that multiply: floats, and integers by the processor's dot product."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -83,7 +83,8 @@ class IntegerProduct(Blocked):
             return w.reshape(*w.shape[:3], words, unit, self.lanes).swapaxes(4, 5)
 
         if is_gathered:
-            data, depth = self._rows(code, words * unit - run), self.depth
+            depth = self.depth
+            data = self.in_rows(lambda *at: code(self.read(*at)), depth, words * unit - run)
             self.taps[1] = te.reduce_axis((0, 1), "dx")
         else:
             data = self.with_border(self.recoded(code, depth := words * unit))
@@ -99,22 +100,6 @@ class IntegerProduct(Blocked):
             )
 
         return te.compute(self.sums_shape, value, "sums")
-
-    def _rows(self, code: Callable[[te.Expr], te.Expr], spare: int) -> te.Tensor:
-        """The codes with their border, as rows with `spare` values at the end."""
-        (samples, height, width, channels), (top, left, bottom, right) = (
-            self.image,
-            self.window.padding,
-        )
-
-        def value(n: te.Expr, y: te.Expr, at: te.Expr) -> te.Expr:
-            y, at = y - top, at - left * channels
-            own = code(self.read(n, y, at // channels, at % channels))
-            inside = te.all(y >= 0, y < height, at >= 0, at < width * channels)
-            return te.if_then_else(inside, own, te.const(self.pad_code or 0, own.dtype))
-
-        shape = samples, top + height + bottom, (left + width + right) * channels + spare
-        return self.kept(te.compute(shape, value, "rows"))
 
     def schedule_sums(self, s: te.Schedule) -> None:
         unroll_tile(s[self.sums], self.sums.op.reduce_axis[-1])
@@ -182,13 +167,19 @@ class Depthwise(Blocked):
         return kernel
 
     def define_sums(self) -> te.Tensor:
-        codes = self.recoded(lambda x: (x - self.origin).astype("uint8"), self.blocks * self.lanes)
-        data = self.with_border(codes)
+        # Spare lanes read the next pixel's channels, and have weights of zero.
+        channels = self.product.channels
+        data = self.in_rows(
+            lambda *at: (self.read(*at) - self.origin).astype("uint8"),
+            channels,
+            self.blocks * self.lanes - channels,
+        )
         kernel = self.weights(1, (1, self.lanes), "int16", lambda w: w)
 
         def value(pixel: te.Expr, block: te.Expr, part: te.Expr, lane: te.Expr) -> te.Expr:
-            x = data[*self.tap_position(pixel), block * self.lanes + lane].astype("int32")
-            return te.sum(x * kernel[block, *self.taps, 0, lane].astype("int32"), self.taps)
+            n, y, x = self.tap_position(pixel)
+            own = data[n, y, x * channels + block * self.lanes + lane].astype("int32")
+            return te.sum(own * kernel[block, *self.taps, 0, lane].astype("int32"), self.taps)
 
         return te.compute(self.sums_shape, value, "sums")
 

@@ -14,11 +14,12 @@ from accel.target import Target
 from accel.te.internal import broadcast_index
 from topi_accel.nn.internal import pad_image, reduce_window
 from topi_accel.schedules._products import Product
-from topi_accel.schedules.cpu import _rows
+from topi_accel.schedules.cpu import _planes, _rows
 from topi_accel.schedules.cpu._bitserial import LookupProduct, PopcountProduct
 from topi_accel.schedules.cpu._blocked import Blocked
 from topi_accel.schedules.cpu._layouts import Feeds
 from topi_accel.schedules.cpu._multiply import Depthwise, FloatProduct, IntegerProduct, ShortProduct
+from topi_accel.schedules.cpu._planes import BitPlanes, can_take_planes
 from topi_accel.schedules.cpu._rounding import Rounder, largest, record_columns
 from topi_accel.schedules.cpu._space import RegisterTiling
 
@@ -118,7 +119,7 @@ def _cheapest(*strategies: Strategy) -> Strategy:
 
 
 def _blocked(kind: Callable[[Workload, Target], Blocked]) -> Strategy:
-    return lambda workload, target, wanted: kind(workload, target).implementation()
+    return lambda workload, target, wanted: kind(workload, target).implementation(wanted)
 
 
 def _multiplied(workload: Workload, target: Target) -> Blocked:
@@ -169,8 +170,18 @@ def rounded_add(workload: Workload, target: Target, wanted: Layout | None) -> Im
     return _implementation(workload, target, feeds, te.compute(shape, value, "add"))
 
 
+def max_pool(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
+    [data], window = workload.inputs, workload.attrs["window"]
+    is_packed = isinstance(wanted, BitPlanes) and can_take_planes(workload, processor(target))
+    if not is_packed or math.prod(window.size) > _planes.MOST_POOLED:
+        return _max_pool(workload, target, wanted)
+    feeds = _feeds([BitPlanes(data)])
+    out = _planes.max_pool(feeds[0].tensor, data, window)
+    return Implementation(feeds, out, BitPlanes(workload.output), RegisterTiling([out], target))
+
+
 @on_plain_arrays
-def max_pool(workload: Workload, data: te.Tensor) -> te.Tensor:
+def _max_pool(workload: Workload, data: te.Tensor) -> te.Tensor:
     return reduce_window(
         data, workload.attrs["window"], 1, te.max, data.dtype, workload.output.values.min
     )
