@@ -19,6 +19,10 @@ from accel.target import Target
 
 _ENTRY_POINTS = "accel.operators"
 
+# A small processor with no vectors. Its definitions suit any back end, its schedules suit any C
+# compiler, and both are the same on every machine that chooses them.
+PORTABLE_HOST = "llvm -mtriple=riscv32-unknown-elf"
+
 
 class Feed(NamedTuple):
     """A placeholder that takes input number `source` of the workload, in `layout`."""

@@ -8,6 +8,7 @@ from accel.strategy._calls import replaced
 from accel.strategy._chains import CHAIN, Layers, Link
 from accel.strategy._layout import BetweenLayers
 from accel.strategy._table import (
+    PORTABLE_HOST,
     OtherHardwareError,
     Strategy,
     chaining,
@@ -19,6 +20,7 @@ from accel.strategy._workload import ORIGINS, hashable, without_values
 __all__ = [
     "CHAIN",
     "ORIGINS",
+    "PORTABLE_HOST",
     "BetweenLayers",
     "Layers",
     "Link",

@@ -313,6 +313,7 @@ class Emitter:
             case ir.Binary(op="&"):
                 return b.and_(self.in_every(condition.a), self.in_every(condition.b))
             case ir.Binary(op="<" | "<=") if all(map(self._is_straight, condition.children)):
+                assert self.lane is not None
                 ends = (self.bind(self.lane, I64(n), self._width) for n in (0, self._width - 1))
                 return b.and_(*(end.fresh(lane=None, mask=None).value(condition) for end in ends))
         return self._is_full(self.value(condition))

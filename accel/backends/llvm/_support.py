@@ -20,20 +20,8 @@ _INTEGERS = {"i": ("si", "i"), "q": ("di", "l")}
 _ARITHMETIC = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
 _UNARY = (
     *("exp", "exp2", "exp10", "log", "log2", "log10", "sqrt", "erf", "fabs"),
-    *(
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "asinh",
-        "acosh",
-        "atanh",
-    ),
+    *("sin", "cos", "tan", "asin", "acos", "atan"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
     *("floor", "ceil", "trunc", "round", "rint", "nearbyint"),
 )
 _OF_LIBM = dict.fromkeys(_UNARY, 1) | dict.fromkeys(("pow", "fmod", "fmin", "fmax"), 2) | {"fma": 3}

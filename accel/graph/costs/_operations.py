@@ -14,7 +14,8 @@ import numpy as np
 
 from accel import backends, ir
 from accel.backends.c import Functions, Portable
-from accel.graph.plan import PORTABLE_HOST, Chooser, Compute, Plan, Segment, Step, conversion
+from accel.graph.plan import Chooser, Compute, Plan, Segment, Step, conversion
+from accel.strategy.internal import PORTABLE_HOST
 from isa import Error
 
 _FLOAT_KINDS = {

@@ -13,6 +13,7 @@ from accel.backends.c import Functions, Names, Portable, value_type
 from accel.errors import UnsupportedError
 from accel.graph import plan as plans
 from accel.graph.plan import Buffer, Chooser, Convert, Placed, Segment, Units
+from accel.strategy.internal import PORTABLE_HOST
 from sim.rtl.internal import INSN_ALIGNMENT
 
 _ADDRESSES = 1 << 32
@@ -66,7 +67,7 @@ class Source:
 
     def __init__(self, units: Units) -> None:
         self._chooser, self._names, self._functions = (
-            Chooser(plans.PORTABLE_HOST),
+            Chooser(PORTABLE_HOST),
             Names(),
             Functions(),
         )

@@ -2,7 +2,7 @@
 
 from accel.graph.plan._activity import CHAINED, HostWork, Layer, rows, utilization
 from accel.graph.plan._chains import Grouping
-from accel.graph.plan._choices import PORTABLE_HOST, Chooser, Form, Placed
+from accel.graph.plan._choices import Chooser, Form, Placed
 from accel.graph.plan._conversions import conversion, stored_type
 from accel.graph.plan._kernels import Kernel, Kernels, Member, Slot, kernels_of, single
 from accel.graph.plan._place import place
@@ -12,7 +12,6 @@ from accel.graph.plan._programs import Segment, Stretch, link, routine_of, stret
 __all__ = [
     "ALIGNMENT",
     "CHAINED",
-    "PORTABLE_HOST",
     "Buffer",
     "Chooser",
     "Compute",

@@ -15,10 +15,6 @@ from isa.internal import upstream
 
 Form = tuple[Slot, Layout]
 
-# Schedules for a small processor with no vectors suit any C compiler, and are the same on every
-# machine that chooses them.
-PORTABLE_HOST = "llvm -mtriple=riscv32-unknown-elf"
-
 
 @dataclass(frozen=True)
 class Placed:

@@ -164,7 +164,8 @@ class LookupProduct(_Planes):
         def count(code: te.Expr, nibble: te.Expr) -> te.Expr:
             total: te.Expr = te.const(0, "uint8")
             for k in range(_NIBBLE):
-                value = sum((code >> p * _NIBBLE + k & 1) << p for p in range(self.a.bits))
+                bits = ((code >> p * _NIBBLE + k & 1) << p for p in range(self.a.bits))
+                value: te.Expr = sum(bits, te.const(0))
                 cases = (self._top - value, value) if self.w.bipolar else (value, te.const(0))
                 total += te.if_then_else(nibble >> k & 1, *(c.astype("uint8") for c in cases))
             return total

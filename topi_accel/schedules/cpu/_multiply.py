@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from accel import ir, te
-from accel.backends.llvm import dot
+from accel.backends.llvm import Processor, dot
 from accel.errors import UnsupportedError
 from accel.strategy import Workload
 from accel.target import Target
@@ -51,17 +51,10 @@ class IntegerProduct(Blocked):
 
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
-        data, kernel, features = self.data_type.values, self.kernel_type.values, self.cpu.features
+        data, kernel = self.data_type.values, self.kernel_type.values
         if not (_holds("int16", data) and _holds("int16", kernel)):
             raise UnsupportedError("a blocked integer kernel takes operands that fit in int16")
-        self._types = "int16", "int16"
-        if not self.cpu.has_vectors:
-            self._types = data.container.name, kernel.container.name
-        elif data.bits <= 8 and _holds("int8", kernel):
-            if features & {"avx512vnni", "avxvnni"}:
-                self._types, self.origin = ("uint8", "int8"), -128 if data.min < 0 else 0
-            elif "dotprod" in features:
-                self._types, self.origin = ("int8", "int8"), 128 if data.max > 127 else 0
+        self._types, self.origin = dot_operands(self.cpu, data, kernel)
         if self._types[0] == "int16":
             self.spare_registers = 2
         self.pad_code = _code_of(self.product.pad_value - self.origin, self._types[0])
@@ -188,6 +181,18 @@ class Depthwise(Blocked):
         s[self.sums].vectorize(self.sums.op.axis[-1])
         if self.window.size[1] <= _MOST_UNROLLED:  # Neighbouring pixels then share their loads.
             s[self.sums].unroll(self.taps[1])
+
+
+def dot_operands(cpu: Processor, data: IntType, kernel: IntType) -> tuple[tuple[str, str], int]:
+    """The types that the best dot product takes, and the value of the data that is its 0."""
+    if not cpu.has_vectors:
+        return (data.container.name, kernel.container.name), 0
+    if data.bits <= 8 and _holds("int8", kernel):
+        if cpu.features & {"avx512vnni", "avxvnni"}:
+            return ("uint8", "int8"), -128 if data.min < 0 else 0
+        if "dotprod" in cpu.features:
+            return ("int8", "int8"), 128 if data.max > 127 else 0
+    return ("int16", "int16"), 0
 
 
 def _code_of(number: int, dtype: str) -> int | None:

@@ -15,6 +15,7 @@ from accel.te.internal import broadcast_index
 from topi_accel.nn.internal import pad_image, reduce_window
 from topi_accel.schedules._products import Product
 from topi_accel.schedules.cpu import _planes, _rows
+from topi_accel.schedules.cpu._attention import attention
 from topi_accel.schedules.cpu._bitserial import LookupProduct, PopcountProduct
 from topi_accel.schedules.cpu._blocked import Blocked
 from topi_accel.schedules.cpu._layouts import Feeds
@@ -201,6 +202,8 @@ def register(table: Table) -> None:
         table.register(op, "llvm", "integer", _integer)
         table.register(op, "llvm", "bitserial", _bitserial)
     for op, strategy in (
+        ("attention", attention),
+        ("masked_attention", attention),
         ("add", add),
         ("rounded_add", rounded_add),
         ("multiply", multiply),

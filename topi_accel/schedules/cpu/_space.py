@@ -13,7 +13,6 @@ from accel.te.internal import directives, nominal, nominal_points
 from isa.internal import TABLE_ENTRIES
 
 _WORTH_THREADS = 1 << 15  # points of work
-_MOST_UNROLLED = 2  # vectors of a row
 _ENOUGH_STEPS = 32  # of a parallel loop
 
 
@@ -74,15 +73,25 @@ def spread_over_threads(stage: te.Stage, loop: te.IterVar, work: int) -> None:
 def vectorize_copy(stage: te.Stage, cpu: Processor) -> None:
     """Schedule a stage that is no reduction. What is not dense is left to LLVM's judgement."""
     *outer, last = stage.op.axis
-    lanes, length = _lanes(stage.op.dtype, cpu), nominal(stage.op.shape[-1])
-    if length >= 8 and lanes > 1 and _is_dense(stage.op, through_inlined=True):
-        width = min(lanes, 1 << length.bit_length() - 1)
-        steps, lane = stage.split(last, width)
-        stage.vectorize(lane)
-        if outer and length % width and length < _MOST_UNROLLED * width:
-            stage.unroll(steps)  # The last vector's mask is then a constant.
-        outer = outer or [steps]
+    if _is_dense(stage.op, through_inlined=True):
+        steps = vectorize_row(stage, last, nominal(stage.op.shape[-1]), cpu, unrolls=bool(outer))
+        outer = outer or steps
     _thread_leading_axes(stage, outer, nominal_points(stage.op))
+
+
+def vectorize_row(
+    stage: te.Stage, axis: te.IterVar, length: int, cpu: Processor, unrolls: bool = True
+) -> list[te.IterVar]:
+    """It gives the loop over the vectors, unless the row is too short for any."""
+    lanes = _lanes(stage.op.dtype, cpu)
+    if length < 8 or lanes == 1:
+        return []
+    width = min(lanes, 1 << length.bit_length() - 1)
+    steps, lane = stage.split(axis, width)
+    stage.vectorize(lane)
+    if unrolls and width < length < 2 * width:
+        stage.unroll(steps)  # The last vector's mask is then a constant.
+    return [steps]
 
 
 def _thread_leading_axes(stage: te.Stage, loops: Sequence[te.IterVar], work: int) -> None:

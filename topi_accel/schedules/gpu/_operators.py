@@ -10,7 +10,7 @@ from accel import target as targets
 from accel.errors import UnsupportedError
 from accel.registry import GPUS
 from accel.strategy import Feed, Implementation, Layout, Plain, Space, Table, TensorType, Workload
-from accel.strategy.internal import Strategy
+from accel.strategy.internal import PORTABLE_HOST, Strategy
 from accel.target import Target
 from accel.te.internal import upstream
 from topi_accel.schedules.cpu import direct, requantized
@@ -52,7 +52,7 @@ def register(table: Table) -> None:
 
 def _as_on_cpu(strategy: Strategy) -> Definition:
     def define(workload: Workload) -> tuple[Sequence[Feed], te.Tensor]:
-        defined = strategy(workload, targets.create("arm_cpu"), None)  # the same on every machine
+        defined = strategy(workload, targets.create(PORTABLE_HOST), None)
         return defined.feeds, defined.output
 
     return define

@@ -4,7 +4,7 @@ import dataclasses
 
 from accel import target as targets
 from accel.strategy import Implementation, Layout, Table, Workload
-from accel.strategy.internal import Strategy
+from accel.strategy.internal import PORTABLE_HOST, Strategy
 from accel.target import Target
 from topi_accel.schedules.hls._products import bit_planes, multipliers
 from topi_accel.schedules.hls._space import Pipelining
@@ -24,7 +24,7 @@ def register(table: Table) -> None:
 
 def _rescheduled(on_cpu: Strategy) -> Strategy:
     def strategy(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
-        defined = on_cpu(workload, targets.create("arm_cpu"), None)  # with no floats
+        defined = on_cpu(workload, targets.create(PORTABLE_HOST), None)
         return dataclasses.replace(defined, space=Pipelining([defined.output], target))
 
     return strategy
