@@ -8,7 +8,7 @@ from topi_accel.nn.internal import packed, reduce_window
 from topi_accel.schedules._indexing import count_thresholds, running_sum, scatter_rows, take_along
 from topi_accel.schedules._recurrent import recur
 from topi_accel.schedules._rows import viewed_row
-from topi_accel.schedules.cpu import on_plain_arrays, requantized
+from topi_accel.schedules.cpu import on_plain_arrays, requantized, with_tables
 
 
 def max_pool(data: te.Tensor, window: Window) -> te.Tensor:
@@ -20,7 +20,7 @@ def sum_pool(data: te.Tensor, window: Window) -> te.Tensor:
     return reduce_window(data, window, 1, te.sum, data.dtype)
 
 
-@on_plain_arrays
+@with_tables
 def _library(workload: Workload, *inputs: te.Tensor) -> te.Tensor:
     result = current_table().apply(workload.attrs["calls"], inputs)
     return topi.identity(result) if result in inputs else result
@@ -73,17 +73,6 @@ def _batch_dense(
 
 
 @on_plain_arrays
-def _concatenate(workload: Workload, *inputs: te.Tensor) -> te.Tensor:
-    parts = [topi.cast(part, "int32") for part in inputs[:-1]]
-    return requantized(workload, topi.concatenate(parts, -1), inputs[-1])
-
-
-@on_plain_arrays
-def _lookup(workload: Workload, data: te.Tensor, table: te.Tensor) -> te.Tensor:
-    return te.compute(data.shape, lambda *i: table[data(*i).astype("int32") & 255], "lookup")
-
-
-@on_plain_arrays
 def _channels(workload: Workload, data: te.Tensor) -> te.Tensor:
     start = workload.attrs["start"]
     return te.compute(workload.output.shape, lambda *i: data(*i[:-1], i[-1] + start), "channels")
@@ -129,6 +118,5 @@ def register(table: Table) -> None:
     table.register("conv2d_transpose", "llvm", "direct", _conv2d_transpose)
     table.register("batch_dense", "llvm", "integer", _batch_dense)
     table.register("inner_avg_pool", "llvm", "integer", _inner_avg_pool)
-    table.register("concatenate", "llvm", "integer", _concatenate)
-    for define in (_lookup, _channels, _upsample, _row_view, _row_join):
+    for define in (_channels, _upsample, _row_view, _row_join):
         table.register(define.__name__.lstrip("_"), "llvm", "integer", define)

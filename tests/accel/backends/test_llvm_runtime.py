@@ -179,6 +179,24 @@ def test_aarch64_code_runs_under_qemu(text, types, instruction, tmp_path):
     assert instruction in convolve_under_qemu(text, types, "max", tmp_path)
 
 
+def test_aarch64_looks_bytes_up_by_shuffles(tmp_path):
+    x, table = np.arange(-128, 128, dtype=np.int8), rng.integers(-128, 128, 256, np.int8)
+    workload = Workload("lookup", (TensorType((256,), "int8"),) * 2, TensorType((256,), "int8"))
+    wanted = table[x.view(np.uint8)]
+    assert "tbl" in check_under_qemu(workload, [x, table], wanted, "rasp", "max", tmp_path)
+
+
+def test_aarch64_gives_the_attention_of_the_plain_definition(tmp_path):
+    tensor, attrs = TensorType((1, 11, 36), "int8"), {"heads": 2, "zero_point": 5}
+    inputs = tensor, tensor, tensor, TensorType((1,), "float64")
+    workload = Workload("attention", inputs, TensorType(tensor.shape, "int32"), attrs)
+    operands = [*(tensor.random(rng) for _ in range(3)), np.array([1e-4])]
+    plain = strategy.table().choose(workload, accel.target.create("micro_dev")).implementation
+    feeds = {feed.tensor: feed.layout.pack(operands[feed.source]) for feed in plain.feeds}
+    [wanted], text = accel.te.internal.evaluate([plain.output], feeds), "arm_cpu -mcpu=cortex-a76"
+    assert "sdot" in check_under_qemu(workload, operands, wanted, text, "max", tmp_path)
+
+
 PRINT_HWCAP = """
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -223,11 +241,15 @@ def convolve_under_qemu(text, types, core, tmp_path):
     workload = Workload(
         "conv2d", tuple(map(TensorType, shapes, types)), TensorType(wanted.shape, "int32"), attrs
     )
+    return check_under_qemu(workload, operands, wanted, text, core, tmp_path)
+
+
+def check_under_qemu(workload, operands, wanted, text, core, tmp_path):
     choice = strategy.table().choose(workload, target := accel.target.create(text))
     kernel = accel.build(choice.schedule(), choice.implementation.args, target)
     kernel.save(tmp_path / "kernel.o")
     inputs = [feed.layout.pack(operands[feed.source]) for feed in choice.implementation.feeds]
     sizes, given = [str(x.nbytes) for x in (*inputs, wanted)], b"".join(x.tobytes() for x in inputs)
     output = under_qemu(HARNESS, core, tmp_path, ["kernel.o"], sizes, given)
-    np.testing.assert_array_equal(np.frombuffer(output, np.int32), wanted.ravel())
+    np.testing.assert_array_equal(np.frombuffer(output, wanted.dtype), wanted.ravel())
     return kernel.get_source("asm")

@@ -1,7 +1,13 @@
 """Schedules and strategies for the CPU."""
 
 from topi_accel.schedules.cpu._layouts import Prepared, padded_to, plane_bits
-from topi_accel.schedules.cpu._operators import direct, on_plain_arrays, register, requantized
+from topi_accel.schedules.cpu._operators import (
+    direct,
+    on_plain_arrays,
+    register,
+    requantized,
+    with_tables,
+)
 from topi_accel.schedules.cpu._space import RegisterTiling, tail_of
 
 __all__ = [
@@ -14,4 +20,5 @@ __all__ = [
     "register",
     "requantized",
     "tail_of",
+    "with_tables",
 ]

@@ -276,7 +276,8 @@ class Blocked(Space):
             * (self.steps * step + 2 * sums + 20)
             * np.where(choice["order"] == is_near, 1, 1.05)
         )
-        cycles = cycles + self.parts * math.prod(self.image) / 32  # recoding the data
+        if isinstance(self.feeds[0].layout, Plain):  # The data must be recoded.
+            cycles = cycles + self.parts * math.prod(self.image) / 32
         fits = (self.blocks // self.groups % vectors == 0) & (rows <= pixels)
         return np.where(fits, cycles, np.inf)
 

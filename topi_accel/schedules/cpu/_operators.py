@@ -23,6 +23,7 @@ from topi_accel.schedules.cpu._multiply import Depthwise, FloatProduct, IntegerP
 from topi_accel.schedules.cpu._planes import BitPlanes, can_take_planes
 from topi_accel.schedules.cpu._rounding import Rounder, largest, record_columns
 from topi_accel.schedules.cpu._space import RegisterTiling
+from topi_accel.schedules.cpu._tables import looked_up, tabulated
 
 Strategy = Callable[[Workload, Target, Layout | None], Implementation]
 
@@ -49,6 +50,18 @@ def on_plain_arrays(define: Callable[..., te.Tensor]) -> Strategy:
         return _implementation(
             workload, target, feeds, define(workload, *(f.tensor for f in feeds))
         )
+
+    return strategy
+
+
+def with_tables(define: Callable[..., te.Tensor]) -> Strategy:
+    """As `on_plain_arrays`, but a costly function of one byte becomes a table."""
+
+    def strategy(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
+        feeds = _feeds(map(Plain, workload.inputs))
+        out = define(workload, *(feed.tensor for feed in feeds))
+        out = tabulated(out) if processor(target).has_vectors else out
+        return _implementation(workload, target, feeds, out)
 
     return strategy
 
@@ -149,6 +162,17 @@ def multiply(workload: Workload, *inputs: te.Tensor) -> tuple[te.Tensor, int]:
 
 
 @with_rounding
+def concatenate(workload: Workload, *inputs: te.Tensor) -> tuple[te.Tensor, int]:
+    parts = [topi.cast(part, "int32") for part in inputs]
+    return topi.concatenate(parts, -1), max(map(largest, workload.inputs[:-1]))
+
+
+@on_plain_arrays
+def lookup(workload: Workload, data: te.Tensor, table: te.Tensor) -> te.Tensor:
+    return te.compute(data.shape, lambda *i: looked_up(table, data(*i)), "lookup")
+
+
+@with_rounding
 def requantize(workload: Workload, data: te.Tensor) -> tuple[te.Tensor, int]:
     return topi.cast(data, "int32"), largest(workload.inputs[0])
 
@@ -207,6 +231,8 @@ def register(table: Table) -> None:
         ("add", add),
         ("rounded_add", rounded_add),
         ("multiply", multiply),
+        ("concatenate", concatenate),
+        ("lookup", lookup),
         ("requantize", requantize),
         ("max_pool", max_pool),
         ("avg_pool", avg_pool),
