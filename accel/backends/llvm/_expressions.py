@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,11 +13,10 @@ from llvmlite import ir as ll
 from accel import ir
 from accel.backends.llvm._arithmetic import Arithmetic, Value, constant, like, scalar_type, suffix
 from accel.backends.llvm._processor import Processor
+from accel.backends.llvm._roundings import fused
 from accel.backends.llvm._shuffles import look_up, shuffle_for
 
 I32, I64 = ll.IntType(32), ll.IntType(64)
-
-_ROUND_DOWN = I32(9)  # as AVX-512 spells it, with no exceptions raised
 
 
 def storage_type(dtype: str) -> Value:
@@ -80,10 +80,10 @@ class Emitter:
                 return ll.Constant(ll.VectorType(I32, self._width), [*range(self._width)])
             case ir.Var():
                 return self.resize(self.names[expr], scalar_type(expr.dtype), self.builder.trunc)
+            case ir.Cast() | ir.Unary() if (value := self._fused(expr)) is not None:
+                return value
             case ir.Cast():
                 return self.math.cast(self.value(expr.value), expr.value.dtype, expr.dtype)
-            case ir.Unary(op="lrint"):
-                return self._to_integer(expr.value)
             case ir.Unary():
                 return self.math.unary(expr.op, self.value(expr.value), expr.value.dtype)
             case ir.Binary():
@@ -160,33 +160,9 @@ class Emitter:
         flags = ["contract"] if self.varies(target) else ["contract", "reassoc"]
         return self.builder.fadd(self.value(target), term, flags=flags)
 
-    def _to_integer(self, real: ir.Expr) -> Value:
-        """The only users of `lrint` keep their reals exact, so fusing steps changes nothing."""
-        match real:
-            case ir.Binary(op="+", a=ir.Binary(op="*") as product):
-                value = self.math.intrinsic(
-                    "fmuladd", *self._values(real, product.a, product.b, real.b)
-                )
-            case ir.Unary(
-                op="floor",
-                value=ir.Binary(
-                    op="+",
-                    a=ir.Binary(op="*", a=ir.Cast() as x, b=ir.Cast() as y),
-                    b=ir.Cast() as z,
-                ),
-            ) if "avx512f" in self.cpu.features and self.varies(real):
-                singles = self._values(real, x.value, y.value, z.value)
-                return self.math.in_pieces(16, self._floor_of_fma, *singles)
-            case _:
-                value = self.value(real)
-        return self.math.intrinsic("lrint", value, result=like(value, I32))
-
-    def _floor_of_fma(self, x: Value, y: Value, z: Value) -> Value:
-        """Rounding down never passes a whole number that float32 holds, so the floor is exact."""
-        real = self.math.call("llvm.x86.avx512.vfmadd.ps.512", x.type, x, y, z, _ROUND_DOWN)
-        blank, every = ll.Constant(like(x, I32), None), ll.IntType(16)(-1)
-        name = "llvm.x86.avx512.mask.cvtps2dq.512"
-        return self.math.call(name, blank.type, real, blank, every, _ROUND_DOWN)
+    def _fused(self, expr: ir.Expr) -> Value:
+        lanes = self._width if self.varies(expr) else 1
+        return fused(expr, self.builder, self.cpu, lanes, functools.partial(self._values, expr))
 
     def _is_natural(self, expr: ir.Expr) -> bool:
         return ir.bounds(expr, self.extents)[0] >= 0
@@ -198,13 +174,17 @@ class Emitter:
 
     def _is_always_safe(self, select: ir.Select) -> bool:
         """Whether both sides can be evaluated, because the condition guards none of their loads."""
-        for load in (
-            load for side in (select.then, select.otherwise) for load in ir.distinct(side, ir.Load)
-        ):
-            for index, size in zip(load.indices, load.source.shape, strict=True):
-                low, high = ir.bounds(index, self.extents)
-                if ir.is_symbolic(size) or low < 0 or high >= size:
-                    return False
+        loads = {load for side in select.children[1:] for load in ir.distinct(side, ir.Load)}
+        if not ir.distinct(select.condition, ir.Select):  # It reads its own in any case.
+            loads -= set(ir.distinct(select.condition, ir.Load))
+        return all(map(self._is_inside, loads))
+
+    def _is_inside(self, load: ir.Load) -> bool:
+        """Whether it stays in its buffer, whatever guards it."""
+        for index, size in zip(load.indices, load.source.shape, strict=True):
+            low, high = ir.bounds(index, self.extents)
+            if ir.is_symbolic(size) or low < 0 or high >= size:
+                return False
         return True
 
     def _values(self, whole: ir.Expr, *parts: Any) -> list[Value]:
@@ -231,7 +211,7 @@ class Emitter:
             return self.builder.load(self.address(access), align=align, typ=stored)
         if not self._is_dense(access):
             return self._look_up(access) or self._masked("gather", access, self._pointers(access))
-        if self.mask is not None:
+        if self.mask is not None and not self._is_inside(access):
             return self._masked("load", access, self.address(access))
         return self.builder.load(
             self.address(access), align=align, typ=ll.VectorType(stored, self._width)
@@ -276,29 +256,28 @@ class Emitter:
         return self.math.call(name, ll.VoidType(), *args)
 
     def _mixed(self, select: ir.Select) -> Value:
+        """Of a condition that fails in some lane, or in all."""
         chosen = self.value(select.condition)
-        then = self._where(chosen, select, select.then)
-        otherwise = self._where(self.builder.not_(chosen), select, select.otherwise)
-        return self.builder.select(chosen, then, otherwise)
+
+        def unmasked() -> Value:
+            return self.fresh()._values(select, select.otherwise)[0]
+
+        def masked() -> Value:
+            then = self._where(chosen, select, select.then)
+            otherwise = self._where(self.builder.not_(chosen), select, select.otherwise)
+            return self.builder.select(chosen, then, otherwise)
+
+        return self._branch(self.in_any(chosen), masked, unmasked)
 
     def _where(self, lanes: Value, whole: ir.Expr, part: ir.Expr) -> Value:
-        """`part` in some of the lanes."""
-        if not ir.reads_memory(part):
-            return self._values(whole, part)[0]
-        mask = lanes if self.mask is None else self.builder.and_(lanes, self.mask)
+        """`part` in some of the lanes. If a mask leaves none, not even a scalar may be loaded."""
+        if self.mask is None:
+            return self.fresh(mask=lanes)._values(whole, part)[0]
+        mask = self.builder.and_(lanes, self.mask)
         blank = ll.Constant(ll.VectorType(scalar_type(part.dtype), self._width), None)
-
-        def under(mask: Value) -> Callable[[], Value]:
-            return lambda: self.fresh(mask=mask)._values(whole, part)[0]
-
-        def partly() -> Value:
-            return self._branch(self.in_any(mask), under(mask), lambda: blank)
-
-        return partly() if self.mask else self._branch(self._is_full(mask), under(None), partly)
-
-    def _is_full(self, mask: Value) -> Value:
-        bits = self.builder.bitcast(mask, ll.IntType(self._width))
-        return self.builder.icmp_unsigned("==", bits, bits.type(-1))
+        return self._branch(
+            self.in_any(mask), lambda: self.fresh(mask=mask)._values(whole, part)[0], lambda: blank
+        )
 
     def in_any(self, mask: Value) -> Value:
         bits = self.builder.bitcast(mask, ll.IntType(self._width))
@@ -316,7 +295,8 @@ class Emitter:
                 assert self.lane is not None
                 ends = (self.bind(self.lane, I64(n), self._width) for n in (0, self._width - 1))
                 return b.and_(*(end.fresh(lane=None, mask=None).value(condition) for end in ends))
-        return self._is_full(self.value(condition))
+        bits = b.bitcast(self.value(condition), ll.IntType(self._width))
+        return b.icmp_unsigned("==", bits, bits.type(-1))
 
     def _is_straight(self, index: Any) -> bool:
         """Whether it moves evenly from lane to lane, and never wraps."""

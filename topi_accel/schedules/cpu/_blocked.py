@@ -294,7 +294,7 @@ class Blocked(Space):
         block, lane = results.split(channel, self.lanes)
         block_tile, vector = results.split(block, choice["vectors"])
         tiles = [block_tile, pixel_tile][:: -1 if choice["order"] else 1]
-        results.reorder(*tiles, row, vector, lane)
+        results.reorder(*tiles, vector, row, lane)  # A block's constants then stay in registers.
         outermost = place = results.fuse(*tiles)
         results.unroll(vector)
         results.vectorize(lane)

@@ -21,7 +21,7 @@ from topi_accel.schedules.cpu._blocked import Blocked
 from topi_accel.schedules.cpu._layouts import Feeds
 from topi_accel.schedules.cpu._multiply import Depthwise, FloatProduct, IntegerProduct, ShortProduct
 from topi_accel.schedules.cpu._planes import BitPlanes, can_take_planes
-from topi_accel.schedules.cpu._rounding import Rounder, largest, record_columns
+from topi_accel.schedules.cpu._rounding import Rounder, formula, largest
 from topi_accel.schedules.cpu._space import RegisterTiling
 from topi_accel.schedules.cpu._tables import looked_up, tabulated
 
@@ -178,21 +178,21 @@ def requantize(workload: Workload, data: te.Tensor) -> tuple[te.Tensor, int]:
 
 
 def rounded_add(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:
-    left, right, *records = workload.inputs
-    feeds = _feeds([Plain(left), Plain(right), *map(record_columns, records[:2])])
-    shape, tensors = workload.output.shape, [feed.tensor for feed in feeds]
-    rounded = Rounder(workload, processor(target), feeds)
+    feeds, cpu = _feeds(map(Plain, workload.inputs[:2])), processor(target)
+    terms = [
+        (feeds[side].tensor, formula(workload, cpu, feeds, 2 + side, clamped=False), factor)
+        for side, factor in enumerate(workload.attrs["factors"])
+    ]
+    rounded = Rounder(workload, cpu, feeds)
 
     def value(*index: te.Expr) -> te.Expr:
-        def term(x: te.Tensor, columns: te.Tensor, factor: int) -> te.Expr:
-            acc, channel = x(*broadcast_index(index, x.shape)), index[-1]
-            words = columns[0, channel], columns[1, channel]
-            return te.requantize(acc, *words, workload.rounding, clamped=False) * factor
-
-        first, second = map(term, tensors[:2], tensors[2:4], workload.attrs["factors"])
+        first, second = (
+            scaled(x(*broadcast_index(index, x.shape)).astype("int32"), index[-1]) * factor
+            for x, scaled, factor in terms
+        )
         return rounded(first + second, index[-1])
 
-    return _implementation(workload, target, feeds, te.compute(shape, value, "add"))
+    return _implementation(workload, target, feeds, te.compute(workload.output.shape, value, "add"))
 
 
 def max_pool(workload: Workload, target: Target, wanted: Layout | None) -> Implementation:

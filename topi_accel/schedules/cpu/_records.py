@@ -7,7 +7,7 @@ import dataclasses
 
 import numpy as np
 
-from isa import Requant
+from isa import Requant, TfliteRequant
 
 _EXACT_DOUBLE = 2.0**52  # Two whole numbers below this add up exactly in float64.
 _EXACT_SINGLE = 2.0**24
@@ -30,6 +30,14 @@ def step(records: np.ndarray) -> np.ndarray:
     before, after = np.where(is_rising, [low, high], [high, low])
     before = np.where(last < _SUMS.min, after, before)
     return np.array([np.clip(last, _SUMS.min, _SUMS.max), before, after - before], np.int32)
+
+
+def tflite_fields(records: np.ndarray) -> np.ndarray:
+    """A row for each step of TFLite's rounding, in their order. The zero point comes last."""
+    own = TfliteRequant.unpack(records)
+    half, zero = np.left_shift(1, own.right_shift) >> 1, np.asarray(own.zero_point)
+    steps = own.bias, own.left_shift, own.multiplier, half, own.right_shift
+    return np.array([*steps, own.low - zero, own.high - zero, zero])
 
 
 def doubles(records: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
