@@ -27,6 +27,17 @@ def item_size(dtype: str) -> int:
     return ir.dtypes.container(dtype).itemsize
 
 
+def _always_read(expr: ir.Expr) -> set[ir.Load]:
+    """The loads of `expr` that no condition guards."""
+    seen: dict[int, ir.Node] = {}
+    pending: list[ir.Node] = [expr]
+    while pending:
+        if id(node := pending.pop()) not in seen:
+            seen[id(node)] = node
+            pending += [node.condition] if isinstance(node, ir.Select) else node.children
+    return {node for node in seen.values() if isinstance(node, ir.Load)}
+
+
 @dataclass(frozen=True)
 class Emitter:
     """`names` holds each buffer as a pointer, and each variable, in an i64 if it is int32.
@@ -175,9 +186,7 @@ class Emitter:
     def _is_always_safe(self, select: ir.Select) -> bool:
         """Whether both sides can be evaluated, because the condition guards none of their loads."""
         loads = {load for side in select.children[1:] for load in ir.distinct(side, ir.Load)}
-        if not ir.distinct(select.condition, ir.Select):  # It reads its own in any case.
-            loads -= set(ir.distinct(select.condition, ir.Load))
-        return all(map(self._is_inside, loads))
+        return all(map(self._is_inside, loads - _always_read(select.condition)))
 
     def _is_inside(self, load: ir.Load) -> bool:
         """Whether it stays in its buffer, whatever guards it."""
