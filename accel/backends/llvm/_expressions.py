@@ -12,6 +12,7 @@ from llvmlite import ir as ll
 
 from accel import ir
 from accel.backends.llvm._arithmetic import Arithmetic, Value, constant, like, scalar_type, suffix
+from accel.backends.llvm._guards import is_always_safe, is_bound, is_inside
 from accel.backends.llvm._processor import Processor
 from accel.backends.llvm._roundings import fused
 from accel.backends.llvm._shuffles import look_up, shuffle_for
@@ -25,17 +26,6 @@ def storage_type(dtype: str) -> Value:
 
 def item_size(dtype: str) -> int:
     return ir.dtypes.container(dtype).itemsize
-
-
-def _always_read(expr: ir.Expr) -> set[ir.Load]:
-    """The loads of `expr` that no condition guards."""
-    seen: dict[int, ir.Node] = {}
-    pending: list[ir.Node] = [expr]
-    while pending:
-        if id(node := pending.pop()) not in seen:
-            seen[id(node)] = node
-            pending += [node.condition] if isinstance(node, ir.Select) else node.children
-    return {node for node in seen.values() if isinstance(node, ir.Load)}
 
 
 @dataclass(frozen=True)
@@ -103,7 +93,7 @@ class Emitter:
                     dtype = f"uint{ir.dtypes.bits(dtype)}"  # needs no correction of the rounding
                 a, b = self._values(expr, expr.a, expr.b)
                 return self.math.binary(expr.op, a, b, dtype)
-            case ir.Select() if self._is_always_safe(expr) and not self._is_switch(expr):
+            case ir.Select() if is_always_safe(expr, self.extents) and not self._is_switch(expr):
                 return self.builder.select(*self._values(expr, *expr.children))
             case ir.Select() if not self.varies(expr.condition):
                 return self._branch(
@@ -183,19 +173,6 @@ class Emitter:
         is_flag = ir.reads_memory(select.condition) and not ir.variables(select.condition)
         return is_flag and self.varies(select)
 
-    def _is_always_safe(self, select: ir.Select) -> bool:
-        """Whether both sides can be evaluated, because the condition guards none of their loads."""
-        loads = {load for side in select.children[1:] for load in ir.distinct(side, ir.Load)}
-        return all(map(self._is_inside, loads - _always_read(select.condition)))
-
-    def _is_inside(self, load: ir.Load) -> bool:
-        """Whether it stays in its buffer, whatever guards it."""
-        for index, size in zip(load.indices, load.source.shape, strict=True):
-            low, high = ir.bounds(index, self.extents)
-            if ir.is_symbolic(size) or low < 0 or high >= size:
-                return False
-        return True
-
     def _values(self, whole: ir.Expr, *parts: Any) -> list[Value]:
         """The values of `parts`, all as vectors if `whole` varies."""
         return [
@@ -220,7 +197,7 @@ class Emitter:
             return self.builder.load(self.address(access), align=align, typ=stored)
         if not self._is_dense(access):
             return self._look_up(access) or self._masked("gather", access, self._pointers(access))
-        if self.mask is not None and not self._is_inside(access):
+        if self.mask is not None and not is_inside(access, self.extents):
             return self._masked("load", access, self.address(access))
         return self.builder.load(
             self.address(access), align=align, typ=ll.VectorType(stored, self._width)
@@ -300,19 +277,11 @@ class Emitter:
                 return self.value(condition)
             case ir.Binary(op="&"):
                 return b.and_(self.in_every(condition.a), self.in_every(condition.b))
-            case ir.Binary(op="<" | "<=") if all(map(self._is_straight, condition.children)):
-                assert self.lane is not None
+            case _ if self.lane is not None and is_bound(condition, self.lane, self.extents):
                 ends = (self.bind(self.lane, I64(n), self._width) for n in (0, self._width - 1))
                 return b.and_(*(end.fresh(lane=None, mask=None).value(condition) for end in ends))
         bits = b.bitcast(self.value(condition), ll.IntType(self._width))
         return b.icmp_unsigned("==", bits, bits.type(-1))
-
-    def _is_straight(self, index: Any) -> bool:
-        """Whether it moves evenly from lane to lane, and never wraps."""
-        if index.dtype != "int32" or ir.reads_memory(index):
-            return False
-        moving = {term for term in ir.Linear.of(index).terms if self.varies(term)}
-        return moving <= {self.lane} and max(map(abs, ir.bounds(index, self.extents))) < 2**31 - 1
 
     def _branch(self, condition: Value, *sides: Callable[[], Value]) -> Value:
         b, incoming = self.builder, []

@@ -14,10 +14,14 @@ from topi_accel.schedules import _rows as definitions
 from topi_accel.schedules._rows import Term, plain, term
 from topi_accel.schedules.cpu._multiply import dot_operands
 from topi_accel.schedules.cpu._rows import PlainRows, value_at
-from topi_accel.schedules.cpu._space import spread_over_threads, vectorize_copy, vectorize_row
+from topi_accel.schedules.cpu._space import (
+    SUM_LATENCY,
+    spread_over_threads,
+    vectorize_copy,
+    vectorize_row,
+)
 
 _ROWS = (1, 2, 3, 4, 6, 7, 8)
-_SUM_LATENCY = 4  # cycles from one step of a sum to its next
 
 # One head's matrix, by sample, head, row and column.
 Matrix = Callable[[te.Expr, te.Expr, te.Expr, te.Expr], te.Expr]
@@ -177,7 +181,7 @@ class _QueryTiling(Space):
         for product in (self._scoring, self._weighing):
             vectors = np.gcd(choice["vectors"], product.blocks)
             spills = np.maximum((rows + 1) * vectors + 2 - self._cpu.vector_registers, 0)
-            step = np.maximum(rows * vectors / 2, _SUM_LATENCY) + (rows + vectors) / 8 + 2 * spills
+            step = np.maximum(rows * vectors / 2, SUM_LATENCY) + (rows + vectors) / 8 + 2 * spills
             cycles = cycles + product.blocks / vectors * product.words * step
         return cycles * -(-self._tokens // rows) * math.prod(self._scoring.sums.shape[:2])
 

@@ -19,16 +19,16 @@ from accel.target import Target
 from topi_accel._shapes import ravel, unravel
 from topi_accel.nn.internal import pad_image
 from topi_accel.schedules._products import Product
+from topi_accel.schedules.cpu._borders import Borders
 from topi_accel.schedules.cpu._layouts import Feeds, Prepared, padded_to
 from topi_accel.schedules.cpu._planes import BitPlanes, packed_bits
 from topi_accel.schedules.cpu._rounding import Rounder, largest
-from topi_accel.schedules.cpu._space import spread_over_threads, vectorize_copy
+from topi_accel.schedules.cpu._space import SUM_LATENCY, spread_over_threads, vectorize_copy
 
 _ROWS = (1, 2, 3, 4, 5, 6, 7, 8)
 _VECTORS = (1, 2, 3, 4, 5, 7)
 _NEAR_BYTES = 40 << 10  # a kernel of this size stays in the first-level cache
 _ALIGNED = 64  # values to a row, so that no store straddles two cache lines
-_SUM_LATENCY = 4  # cycles from one step of a sum to its next
 
 
 class Blocked(Space):
@@ -120,9 +120,7 @@ class Blocked(Space):
         def total(pixel: te.Expr, y: Any, x: Any, o: te.Expr) -> te.Expr:
             block, lane = o // self.lanes, o % self.lanes
             own = self.combine([self.sums[pixel, block, part, lane] for part in range(self.parts)])
-            return (
-                own if offsets is None else own + offsets[self._border(0, y), self._border(1, x), o]
-            )
+            return own if offsets is None else own + offsets(y, x, o)
 
         def value(*index: te.Expr) -> te.Expr:
             n, y, x, o = index if len(index) == 4 else (index[0], 0, 0, index[1])
@@ -217,27 +215,15 @@ class Blocked(Space):
         is_own = (np.arange(self.depth) // kernel.shape[2])[:, None] == own_group
         return np.tile(kernel, (1, 1, merged, 1)) * is_own
 
-    def _inside(self, axis: int) -> tuple[np.ndarray, int, int]:
-        """Which taps are in the image for each kind of border, and the span of the middle kind."""
-        w, count = self.window, self.pixels[1 + axis]
-        spots = (
-            np.add.outer(
-                np.arange(count) * w.strides[axis], np.arange(w.size[axis]) * w.dilation[axis]
+    def _offsets(self) -> Callable[[Any, Any, te.Expr], te.Expr]:
+        """What the sums lack, by an output's row, column and channel."""
+        down, across = (
+            Borders(
+                self.window, n, self.image[1 + n], self.pixels[1 + n], self.pad_code is not None
             )
-            - w.padding[axis]
+            for n in (0, 1)
         )
-        inside = (spots >= 0) & (spots < self.image[1 + axis])
-        inside |= self.pad_code is not None
-        middle = np.flatnonzero(inside.all(axis=1))
-        first, last = (int(middle[0]), int(middle[-1])) if len(middle) else (0, 0)
-        return np.delete(inside, range(first, last), axis=0).astype(np.int64), first, last
-
-    def _border(self, axis: int, at: Any) -> te.Expr:
-        kinds, first, last = self._inside(axis)
-        return te.min(at, first) + te.max(at - last, 0) if len(kinds) > 1 else te.const(0)
-
-    def _offsets(self) -> te.Tensor:
-        rows, columns = self._inside(0)[0], self._inside(1)[0]
+        rows, columns = down.inside, across.inside
 
         def prepare(kernel: np.ndarray) -> np.ndarray:
             hwio = self.hwio(kernel)
@@ -249,7 +235,8 @@ class Blocked(Space):
             )
 
         packed = TensorType((len(rows), len(columns), self.product.outputs), "int32")
-        return self.feeds.add("offsets", 1, Prepared(self.kernel_type, packed, prepare))
+        offsets = self.feeds.add("offsets", 1, Prepared(self.kernel_type, packed, prepare))
+        return lambda y, x, o: offsets[down.kind(y), across.kind(x), o]
 
     @property
     def steps(self) -> int:
@@ -263,7 +250,7 @@ class Blocked(Space):
         spills = np.maximum(registers - self.cpu.vector_registers, 0)
         loads = (rows + vectors) * math.sqrt(self.parts) / 2
         step = (
-            np.maximum(np.maximum(sums * self.step_cycles, loads), _SUM_LATENCY)
+            np.maximum(np.maximum(sums * self.step_cycles, loads), SUM_LATENCY)
             + loads / 4
             + 2 * spills
         )

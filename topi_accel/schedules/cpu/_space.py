@@ -12,6 +12,7 @@ from accel.target import Target
 from accel.te.internal import directives, nominal, nominal_points
 from isa.internal import TABLE_ENTRIES
 
+SUM_LATENCY = 4  # cycles from one step of a sum to its next
 _WORTH_THREADS = 1 << 15  # points of work
 _ENOUGH_STEPS = 32  # of a parallel loop
 
@@ -35,7 +36,7 @@ class RegisterTiling(Space):
                 vectors = np.minimum(choice["vectors"], -(-length // lanes))
                 tiles = -(-height // rows) * -(-length // (vectors * lanes))
                 spills = np.maximum(rows * vectors + vectors + 2 - self._cpu.vector_registers, 0)
-                step = np.maximum(rows * vectors, 4) + rows + vectors + 4 * spills
+                step = np.maximum(rows * vectors, SUM_LATENCY) + rows + vectors + 4 * spills
                 # A tile that may reach past the edge tests for that in every step.
                 step = step * np.where(
                     (height % rows == 0) & (length % (vectors * lanes) == 0), 1, 3
