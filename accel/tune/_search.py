@@ -1,5 +1,6 @@
 """A search of several tasks at once, which writes each result to the log as it comes."""
 
+import itertools
 import pickle
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -144,8 +145,9 @@ class Search:
         alive = [c for c in self.finalists(task) if c in known and not known[c].error]
         if not (alive and task.key.is_timed):
             return [candidate for candidate in alive[:1] if not known[candidate].verified]
-        last = self.log.records[task.key][-1]
-        return [] if last.verified and task.allows(last.candidate) else alive
+        # Tasks that differ only in how values are packed share a key, and each needs a winner.
+        crowned = itertools.takewhile(lambda r: r.verified, reversed(self.log.records[task.key]))
+        return [] if any(task.allows(record.candidate) for record in crowned) else alive
 
     def _known(self, task: Task) -> Collection[Candidate]:
         """Not those that were late by another timeout, nor any if none has ever worked."""

@@ -73,6 +73,10 @@ class LayerTask(Task):
     ) -> "LayerTask":
         private = _private_inputs(target, constants)
         layouts = _layouts(choice.implementation, private)
+        if not any(isinstance(feed.layout, BetweenLayers) for feed in choice.implementation.feeds):
+            # The layer before gives plain values by now, so no strategy may ask it for others.
+            attrs = {name: value for name, value in workload.attrs.items() if name != "from_layer"}
+            workload = dataclasses.replace(workload, attrs=attrs)
         logged = tuple(
             (source, Plain(layout.tensor) if isinstance(layout, BetweenLayers) else layout)
             for source, layout in layouts

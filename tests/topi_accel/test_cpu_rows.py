@@ -4,7 +4,7 @@ import platform
 
 import numpy as np
 import pytest
-from graphs import an_input, graph_to, model_with, placed_alone
+from graphs import an_input, graph_to, model_with, placed_alone, recorded
 from onnx_models import Network, run_onnxruntime
 
 import accel
@@ -59,10 +59,31 @@ def test_attention_by_dot_products_gives_the_integers_of_the_plain_definition(cp
     arrays += [np.int16(rng.integers(-99, 0, (1, heads, queries, keys)))] * case
     q, k, v, *mask = (an_input(x.shape, x.dtype.name, f"x{n}") for n, x in enumerate(arrays))
     attention = ir.Attention(q, k, v, tuple(mask), heads, 120 * case - 7, 1e-4, 0)
-    graph = graph_to(attention.named("y"))
-    plain = placed_alone(graph, accel.target.create("micro_dev")).choice.implementation
-    given = [*arrays, np.array([1e-4])]
-    feeds = {feed.tensor: feed.layout.pack(given[feed.source]) for feed in plain.feeds}
-    [wanted] = accel.te.internal.evaluate([plain.output], feeds)
     knobs = {"rows": int(rng.choice([1, 3, 8])), "vectors": int(rng.choice([1, 2, 4]))}
-    np.testing.assert_array_equal(on(f"llvm -mcpu={cpu}", attention, knobs=knobs)(*arrays), wanted)
+    found = on(f"llvm -mcpu={cpu}", attention, knobs=knobs)(*arrays)
+    np.testing.assert_array_equal(found, by_plain_definition(attention, arrays))
+
+
+def by_plain_definition(attention, arrays):
+    graph, given = graph_to(attention.named("y")), [*arrays, np.array([attention.scale])]
+    plain = placed_alone(graph, accel.target.create("micro_dev")).choice.implementation
+    feeds = {feed.tensor: feed.layout.pack(given[feed.source]) for feed in plain.feeds}
+    return accel.te.internal.evaluate([plain.output], feeds)[0]
+
+
+def test_attention_takes_a_mask_of_one_number():
+    arrays = [*np.random.default_rng(0).integers(-128, 128, (3, 1, 5, 8), np.int8), np.int16(-9)]
+    q, k, v, mask = (an_input(x.shape, x.dtype.name, f"x{n}") for n, x in enumerate(arrays))
+    attention = ir.Attention(q, k, v, (mask,), 2, 0, 1e-4, 0)
+    found = on("llvm", attention).run(*arrays).outputs["y"]
+    np.testing.assert_array_equal(found, by_plain_definition(attention, arrays))
+
+
+@pytest.mark.parametrize("size", [17, 40, 80])
+def test_a_tile_of_attention_computes_only_its_own_head(size):
+    q, k, v = (an_input((1, 20, 3 * size), "int8", name) for name in "qkv")
+    attention = ir.Attention(q, k, v, (), 3, 0, 1e-4, 0, rounding=recorded(isa.Requant()))
+    choice = placed_alone(graph_to(attention.named("y")), accel.target.create("llvm")).choice
+    lowered = accel.lower(choice.schedule(), choice.implementation.args)
+    tiles = (each.buffer for each in accel.ir.find(lowered.body, accel.ir.Allocate))
+    assert [tile.shape[1] for tile in tiles if tile.name.startswith("sums")] == [1, 1]

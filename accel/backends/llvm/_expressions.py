@@ -101,13 +101,10 @@ class Emitter:
                     lambda: self.fresh()._values(expr, expr.then)[0],
                     lambda: self.fresh()._values(expr, expr.otherwise)[0],
                 )
-            case ir.Select():
-                # Masks are slow, so they are used only where they must be.
-                return self._branch(
-                    self.in_every(expr.condition),
-                    lambda: self.fresh()._values(expr, expr.then)[0],
-                    lambda: self.fresh()._mixed(expr),
-                )
+            case ir.Select() if self.mask is None:
+                return self._unmasked_if_uniform(expr)
+            case ir.Select():  # A second copy of each side would double the code at every depth.
+                return self._lane_by_lane(expr)
             case ir.Load():
                 return self.resize(self._load(expr), scalar_type(expr.dtype), self.builder.trunc)
         raise TypeError(type(expr))
@@ -241,23 +238,28 @@ class Emitter:
             return self.math.call(name, data, *args, ll.Constant(data, None))
         return self.math.call(name, ll.VoidType(), *args)
 
-    def _mixed(self, select: ir.Select) -> Value:
-        """Of a condition that fails in some lane, or in all."""
+    def _unmasked_if_uniform(self, select: ir.Select) -> Value:
+        """Masks are slow, so they are used only where the lanes disagree."""
+
+        def side(part: ir.Expr) -> Callable[[], Value]:
+            return lambda: self.fresh()._values(select, part)[0]
+
+        def not_in_every() -> Value:
+            at = self.fresh()
+            in_any = at.in_any(at.value(select.condition))
+            return at._branch(in_any, lambda: at._lane_by_lane(select), side(select.otherwise))
+
+        return self._branch(self.in_every(select.condition), side(select.then), not_in_every)
+
+    def _lane_by_lane(self, select: ir.Select) -> Value:
         chosen = self.value(select.condition)
-
-        def unmasked() -> Value:
-            return self.fresh()._values(select, select.otherwise)[0]
-
-        def masked() -> Value:
-            then = self._where(chosen, select, select.then)
-            otherwise = self._where(self.builder.not_(chosen), select, select.otherwise)
-            return self.builder.select(chosen, then, otherwise)
-
-        return self._branch(self.in_any(chosen), masked, unmasked)
+        then = self._where(chosen, select, select.then)
+        otherwise = self._where(self.builder.not_(chosen), select, select.otherwise)
+        return self.builder.select(chosen, then, otherwise)
 
     def _where(self, lanes: Value, whole: ir.Expr, part: ir.Expr) -> Value:
         """`part` in some of the lanes. If a mask leaves none, not even a scalar may be loaded."""
-        if self.mask is None:
+        if self.mask is None or not ir.reads_memory(part):
             return self.fresh(mask=lanes)._values(whole, part)[0]
         mask = self.builder.and_(lanes, self.mask)
         blank = ll.Constant(ll.VectorType(scalar_type(part.dtype), self._width), None)

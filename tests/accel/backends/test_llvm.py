@@ -7,6 +7,8 @@ import pytest
 import accel
 import isa
 from accel import te
+from accel.backends.llvm import processor
+from accel.backends.llvm._statements import generate
 from accel.errors import DeviceError
 
 
@@ -144,3 +146,23 @@ def test_a_narrowing_store_stays_within_its_tensor(types, lanes):
         memory = np.full(3 * length + 64, 77, types[1])
         accel.build(s, [a, b])(np.ones(a.shape, types[0]), memory[: 3 * length].reshape(b.shape))
         assert memory.tolist() == [-4] * (3 * length) + [77] * 64
+
+
+def test_vector_code_does_not_double_with_each_nested_guard():
+    def lines_for(count):
+        parts = [te.placeholder((5,), "int32", f"x{n}") for n in range(count)]
+
+        def joined(i, n=0):
+            own = parts[n][i - 5 * n]
+            return own if n == count - 1 else te.if_then_else(i < 5 * n + 5, own, joined(i, n + 1))
+
+        y = te.compute((5 * count,), lambda i: joined(i))
+        s = te.create_schedule(y)
+        s[y].vectorize(s[y].split(y.op.axis[0], 16)[1])
+        x, found = np.arange(5 * count, dtype=np.int32), np.zeros(5 * count, np.int32)
+        accel.build(s, [*parts, y], "llvm")(*np.split(x, count), found)
+        np.testing.assert_array_equal(found, x)
+        cpu = processor(accel.target.create("llvm"))
+        return generate(accel.lower(s, [*parts, y]), cpu, "kernel").count("\n")
+
+    assert lines_for(8) < 6 * lines_for(4)

@@ -3,7 +3,7 @@
 import dataclasses
 
 import numpy as np
-from graphs import one_product, placed_alone, recorded
+from graphs import an_input, graph_to, one_product, placed_alone, recorded
 from tuning import InProcess, lines_of
 
 import isa
@@ -13,7 +13,7 @@ from accel.graph._tuning import Network
 from accel.strategy import Window
 from accel.tune import _trials
 from accel.tune._log import Log
-from accel.tune._records import Candidate
+from accel.tune._records import Candidate, Record
 from accel.tune._search import Budget, Search
 
 # So small that many tilings cannot fit.
@@ -59,3 +59,43 @@ def test_a_users_strategy_is_searched_with_the_librarys(log, in_process, monkeyp
     x = np.arange(16)
     assert model.run(x).cycles <= min(line["cycles"] for line in tried)
     np.testing.assert_array_equal(model(x), [weights @ x])
+
+
+def two_layers_of_two_bits():
+    """One workload twice. Only the second layer could have its data as bit planes."""
+    rng, layer = np.random.default_rng(0), an_input((1, 32), "uint2")
+    x = wanted = isa.IntType.parse("uint2").random((1, 32), rng)
+    for name in ("first", "second"):
+        w = rng.integers(-1, 2, (32, 32), np.int8)
+        rounding = recorded(isa.Requant(low=0, high=3), "uint2")
+        layer = ir.Dense(layer, ir.constant(w, "int8"), rounding=rounding).named(name)
+        wanted = (wanted.astype(int) @ w.T).clip(0, 3)
+    kernels = graph.kernels_for(model := graph_to(layer))
+    network = Network(graph.plan.place(kernels, target.create("llvm")), kernels.outputs.values())
+    return model, [network.task(placed) for placed in network.layers], x, wanted
+
+
+def test_a_layer_whose_data_is_not_packed_takes_a_logged_bit_serial_kernel(log):
+    model, [task, _], x, wanted = two_layers_of_two_bits()
+    assert task.default.strategy == "integer"
+    winner = Candidate.of("bitserial", task.spaces["bitserial"].best()[0])
+    Log.read(log, create=True).append(Record(task.key, winner, 1e-6, verified=True, default=2e-6))
+    run = graph.compile_graph(model, "cpu", log=log).run(x)
+    assert [layer.strategy for layer in run.layers] == ["bitserial"] * 2
+    np.testing.assert_array_equal(run.outputs["y"], wanted)
+
+
+def test_layers_that_share_a_key_but_no_candidate_each_get_a_winner(log):
+    _, [task, _], _, _ = two_layers_of_two_bits()
+    tasks = [
+        dataclasses.replace(
+            task, strategies={name: task.strategies[name]}, default=Candidate.of(name, own.best()[0])
+        )
+        for name, own in task.spaces.items()
+    ]
+    steps = iter(range(50))  # so that a search without end fails
+    search = Search(Log.read(log, create=True), InProcess(), Budget(1), lambda *_: next(steps))
+    search.explore(tasks)
+    search.crown(tasks)
+    winners = {record.candidate.strategy for record in search.log.winners(task.key)}
+    assert winners == {"integer", "bitserial"}

@@ -16,6 +16,7 @@ from topi_accel.schedules.cpu._multiply import dot_operands
 from topi_accel.schedules.cpu._rows import PlainRows, value_at
 from topi_accel.schedules.cpu._space import (
     SUM_LATENCY,
+    lanes_of,
     spread_over_threads,
     vectorize_copy,
     vectorize_row,
@@ -193,11 +194,13 @@ class _QueryTiling(Space):
         out.reorder(n, head, tile, row, channel)
         place = out.fuse(n, head, tile)
         spread_over_threads(out, place, nominal_points(self._scoring.sums.op) // 8)
-        vectorize_row(out, channel, self._size, self._cpu)
+        # If the last vector reached into the next head, each tile would compute that one too.
+        widths = range(lanes_of(self.out.dtype, self._cpu), 0, -1)
+        out.vectorize(out.split(channel, next(n for n in widths if self._size % n == 0))[1])
         for stage in s.stages[:-1]:
             if self._scoring.codes in upstream([stage.tensor]):
                 self._schedule_pass(stage, out, place)
-            elif stage.op.body and not stage.op.reduce_axis and stage.tensor.ndim <= 4:
+            elif stage.op.body and not stage.op.reduce_axis and 0 < stage.tensor.ndim <= 4:
                 vectorize_copy(stage, self._cpu)  # of the mask
         self._scoring.schedule(s, choice["vectors"], is_transposed=True)
         self._weighing.schedule(s, choice["vectors"], is_transposed=False)

@@ -84,7 +84,7 @@ def vectorize_row(
     stage: te.Stage, axis: te.IterVar, length: int, cpu: Processor, unrolls: bool = True
 ) -> list[te.IterVar]:
     """It gives the loop over the vectors, unless the row is too short for any."""
-    lanes = _lanes(stage.op.dtype, cpu)
+    lanes = lanes_of(stage.op.dtype, cpu)
     if length < 8 or lanes == 1:
         return []
     width = min(lanes, 1 << length.bit_length() - 1)
@@ -104,13 +104,13 @@ def _thread_leading_axes(stage: te.Stage, loops: Sequence[te.IterVar], work: int
         stage.parallel(stage.fuse(*loops[:count]))
 
 
-def _lanes(dtype: str, cpu: Processor) -> int:
+def lanes_of(dtype: str, cpu: Processor) -> int:
     return cpu.vector_bits // max(ir.dtypes.bits(dtype), 8) if cpu.has_vectors else 1
 
 
 def _tile_lanes(op: te.Operation, cpu: Processor) -> int:
     """A narrower vector that divides the axis beats a wide one with a mask in every step."""
-    widest, length = _lanes(op.dtype, cpu), nominal(op.shape[-1])
+    widest, length = lanes_of(op.dtype, cpu), nominal(op.shape[-1])
     options = (widest, widest // 2, widest // 4) if length > widest else ()
     return next((n for n in options if n >= 4 and length % n == 0), widest)
 
