@@ -7,7 +7,7 @@ from llvmlite import ir as ll
 from accel.backends.llvm._arithmetic import Arithmetic, Value, constant
 from accel.backends.llvm._processor import Processor
 
-TABLE_SIZES = (16, 256)
+_TABLE_SIZES = (16, 256)
 
 
 class Shuffle(NamedTuple):
@@ -35,7 +35,7 @@ _SHUFFLES = (
 
 def shuffle_for(cpu: Processor, bits: int, entries: int) -> Shuffle | None:
     """The best instruction for a table of so many entries, of so many bits each."""
-    if entries not in TABLE_SIZES or cpu.core:
+    if entries not in _TABLE_SIZES or cpu.core:
         return None
     usable = (s for s in _SHUFFLES if s.feature in cpu.features and s.bits == bits)
     return next((each for each in usable if each.entries <= entries), None)

@@ -60,12 +60,9 @@ class _Planes(Blocked):
 
     def schedule_planes(self, s: te.Schedule) -> None:
         if self._packing is not None:
-            stage, intrinsic = (
-                s[self._packing],
-                gather_bits(self.data.dtype, self.a.bits, first_bit(self.a)),
-            )
+            stage = s[self._packing]
             pixel, _, plane = stage.op.axis
-            stage.tensorize(plane, intrinsic)
+            stage.tensorize(plane, gather_bits(self.data.dtype, self.a.bits, first_bit(self.a)))
             spread_over_threads(stage, pixel, math.prod(self.image) // 4)
 
     def meet(self, data: te.Expr, kernel: te.Expr) -> te.Expr:

@@ -40,11 +40,8 @@ class BitPlanes(BetweenLayers):
         values, shape = self.tensor.values, self.tensor.shape
 
         def value(*index: te.Expr) -> te.Expr:
-            pixel, word, place = (
-                ravel(index[:-1], shape[:-1]),
-                index[-1] // WORD_BITS,
-                index[-1] % WORD_BITS,
-            )
+            pixel = ravel(index[:-1], shape[:-1])
+            word, place = index[-1] // WORD_BITS, index[-1] % WORD_BITS
             bits = (packed[pixel, word, p].astype("int32") >> place & 1 for p in range(values.bits))
             total = sum(map(operator.mul, bits, places(values)), te.const(int(values.bipolar)))
             return total.astype(self.tensor.container.name)

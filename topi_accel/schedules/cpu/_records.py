@@ -63,11 +63,8 @@ def singles(records: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
     says if it is exact.
     """
     own = _reached(records, reach)
-    multiplier, shift, steps = (
-        np.where(own.multiplier, own.multiplier, 1),
-        own.shift,
-        own.high - own.low,
-    )
+    multiplier = np.where(own.multiplier, own.multiplier, 1)  # to divide by
+    shift, steps = own.shift, own.high - own.low
     middle = own.high - steps // 2
     level = (middle - own.zero_point) * (steps > 0)
     offset = own.bias + (1 << shift >> 1) - (level << shift)

@@ -72,11 +72,8 @@ class Rounder:
     def __init__(
         self, workload: Workload, cpu: Processor, feeds: Feeds, reach: int = ANY_SUM
     ) -> None:
-        self._workload, self._reach, source = (
-            workload,
-            min(reach, ANY_SUM),
-            len(workload.inputs) - 1,
-        )
+        self._workload, self._reach = workload, min(reach, ANY_SUM)
+        source = len(workload.inputs) - 1  # The records come last.
         self._constant = functools.partial(_by_channel, feeds, source, workload.inputs[-1], cpu)
         bits = workload.output.values.bits
         self._step = self._doubles = self._singles = None
