@@ -1,10 +1,10 @@
-"""The CPU's convolutions beside onnxruntime's, on ResNet-18's 3×3 layers, one thread each.
+"""The CPU's convolutions beside XNNPACK's and onnxruntime's, on ResNet-18's 3×3 layers.
 
     python benchmarks/cpu.py [--mcpu haswell]
 
-Times are the best of several interleaved runs. Both sides run a chain of layers as a whole model,
-and round each result to the data's type. onnxruntime runs `QLinearConv` on uint8 data, its fastest
-form. Ours include the checks of the input, and the packing of each layer's data.
+Times are the best of several interleaved runs, on one thread. All run a chain of layers as a whole
+model, and round each result to the data's type. onnxruntime runs `QLinearConv` on uint8 data, its
+fastest form. Ours include the check of the input, and the packing of it into bits.
 """
 
 import argparse
@@ -15,6 +15,8 @@ import time
 import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+from seeded_networks import SIGNED, Layers
+from whole_networks import xnnpack
 
 import accel
 import isa
@@ -32,6 +34,7 @@ TYPES = [
     ("int4", "int4"),
     ("float32", "float32"),
 ]
+INTEGER_PEERS = ["onnxruntime int8", "XNNPACK int8"]
 CHAIN = 4
 rng = np.random.default_rng(0)
 
@@ -93,7 +96,14 @@ def peer(dtype, size, channels):
     return lambda: runner.run(None, {"x0": x})
 
 
-def best_times(calls, rounds=8, repeats=5):
+def in_litert(size, channels):
+    x = (network := Layers()).input((1, size, size, channels), SIGNED)
+    for _ in range(CHAIN):
+        x = network.conv(x, channels, 3, relu=False)
+    return xnnpack(network.content(), *network.inputs)
+
+
+def best_times(calls, rounds=20, repeats=5):
     best = dict.fromkeys(calls, float("inf"))
     for _ in range(rounds):
         for name, call in calls.items():
@@ -115,7 +125,8 @@ def with_threads(count, call):
 def compare_layers(target):
     rates = {}
     for size, channels in LAYERS:
-        calls = {dtype: peer(dtype, size, channels) for dtype in ("int8", "float32")}
+        calls = {f"onnxruntime {t}": peer(t, size, channels) for t in ("int8", "float32")}
+        calls["XNNPACK int8"] = in_litert(size, channels)
         for types in TYPES:
             calls[types] = with_threads(1, ours(*types, size, channels, target))
         for dtype in ("int8", "float32"):
@@ -124,17 +135,16 @@ def compare_layers(target):
             macs = size * size * channels * channels * 9 * CHAIN
             rates.setdefault(name, []).append(macs / seconds / 1e9)
     means = {name: statistics.geometric_mean(row) for name, row in rates.items()}
-    print(
-        f"{'GMAC/s':24}", *(f"{f'{size}²×{channels}':>8}" for size, channels in LAYERS), "   ratio"
-    )
+    layers = (f"{f'{size}²×{channels}':>8}" for size, channels in LAYERS)
+    print(f"{'GMAC/s':24}", *layers, " to onnxruntime, and to XNNPACK; or to one thread")
     for name, row in rates.items():
-        if isinstance(name, str):
-            label, base = f"onnxruntime {name}", name
-        elif name[1] == "2 threads":
-            label, base = ", ".join(name), (name[0], name[0])
+        if name[1] == "2 threads":
+            label, bases = ", ".join(name), [(name[0], name[0])]
         else:
-            label, base = " × ".join(name), "float32" if "float32" in name else "int8"
-        print(f"{label:24}", *(f"{rate:8.0f}" for rate in row), f"{means[name] / means[base]:8.2f}")
+            label = name if isinstance(name, str) else " × ".join(name)
+            bases = ["onnxruntime float32"] if "float32" in name else INTEGER_PEERS
+        ratios = (f"{means[name] / means[base]:8.2f}" for base in bases)
+        print(f"{label:24}", *(f"{rate:8.0f}" for rate in row), *ratios)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ first, which needs `torch`, `transformers` and `onnxscript`, and DINOv2 takes sc
 """
 
 import argparse
+import functools
 import re
 import subprocess
 import sys
@@ -14,7 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from cpu import best_times, session, with_threads
 from huggingface_hub import hf_hub_download
+from onnxruntime.quantization import quantize_dynamic
 
 import accel
 
@@ -148,6 +151,19 @@ def measure(name, options):
         is_same = all(np.array_equal(y, other.outputs[n]) for n, y in run.outputs.items())
         cycles = f", in {other.cycles:,} cycles" * (device == "rtl")
         print(f"  on {device}: {'the same' if is_same else 'OTHER'} outputs{cycles}")
+    beside_onnxruntime(accel.compile(path, "cpu", "gen2", shapes=shapes), source, path, first)
+
+
+def beside_onnxruntime(model, source, quantized, inputs):
+    """On one thread. Its fastest form is usually the one from its own dynamic quantiser."""
+    quantize_dynamic(source, dynamic := quantized.with_suffix(".dynamic.onnx"), ["MatMul"])
+    calls = {"cpu": with_threads(1, lambda: model(*inputs))}
+    for name, path in {"float": source, "our file": quantized, "dynamic int8": dynamic}.items():
+        runner = session(str(path))
+        feed = {each.name: x for each, x in zip(runner.get_inputs(), inputs, strict=True)}
+        calls[f"onnxruntime, {name}"] = functools.partial(runner.run, None, feed)
+    for name, seconds in best_times(calls, rounds=4, repeats=3).items():
+        print(f"  {name}: {seconds * 1e3:.1f} ms")
 
 
 MODELS = {each.__name__: each for each in (minilm, dinov2, whisper)}

@@ -4,6 +4,7 @@
 
 Each model has its samples in an .npz file of the same name. Times are the best of many interleaved
 calls, each of which takes an array and gives one back. All run on one thread, unless they say two.
+With the config `gen2`, layers round twice, as TFLite Micro's do. Otherwise they round once.
 """
 
 import os
@@ -19,8 +20,8 @@ import accel
 ROUNDS, REPEATS = 12, 10
 
 
-def peer(path, x):
-    interpreter = Interpreter(str(path), num_threads=1)
+def xnnpack(content, x):
+    interpreter = Interpreter(model_content=content, num_threads=1)
     interpreter.allocate_tensors()
     [given], [taken] = interpreter.get_input_details(), interpreter.get_output_details()
 
@@ -35,10 +36,12 @@ def peer(path, x):
 def compare(path):
     x = np.load(path.with_suffix(".npz"))["input"][:1]
     on_cpu, simulated = accel.compile(path, "cpu"), accel.compile(path, "sim", "gen2")
+    as_micro = accel.compile(path, "cpu", "gen2")
     calls = {
-        "XNNPACK": (1, peer(path, x)),
+        "XNNPACK": (1, xnnpack(path.read_bytes(), x)),
         "cpu": (1, lambda: on_cpu(x)),
         "cpu, two threads": (2, lambda: on_cpu(x)),
+        "cpu on gen2": (1, lambda: as_micro(x)),
         "sim on gen2": (1, lambda: simulated(x)),
     }
     best = dict.fromkeys(calls, float("inf"))
