@@ -68,7 +68,7 @@ def run(
 ) -> None:
     """Compile a model, run each sample, and show each layer's cycles, latency and energy."""
     from accel.errors import DeviceError
-    from accel.graph import Assumptions, costs_of, plan_of, spared_by_gen2
+    from accel.graph import Assumptions, costs_of, needs_quantizing, plan_of, spared_by_gen2
     from accel.samples import Preparation, evaluate
     from accel_plumbing import write_arrays
 
@@ -99,7 +99,9 @@ def run(
         _print_text(result.first, costs, summary)
         if costs:
             print_estimates(costs, assumed)
-    if not as_json and (spared := spared_by_gen2(compiled)):
+    if not as_json and needs_quantizing(compiled):
+        print("The accelerator takes only integers. `accel quantize` converts a model to them.")
+    elif not as_json and (spared := spared_by_gen2(compiled)):
         print(
             f"With --config gen2, the host would run {spared:,} kernel{'s' * (spared > 1)} fewer."
         )

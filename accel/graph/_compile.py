@@ -140,6 +140,13 @@ def spared_by_gen2(model: Model) -> int:
     return max(now - sum(placed.target.kind != "vta" for placed in layers), 0)
 
 
+def needs_quantizing(model: Model) -> bool:
+    """Whether the accelerator has nothing to do, because the model's products are of floats."""
+    kernels = (step.placed.kernel for step in plan_of(model).steps if isinstance(step, Compute))
+    has_floats = any(kernel.macs and kernel.operands[0].type.is_float for kernel in kernels)
+    return model.device.target == "vta" and not model.programs and has_floats
+
+
 def _compile(
     graph: Graph,
     where: runtime.Device,

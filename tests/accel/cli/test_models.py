@@ -155,6 +155,7 @@ def test_quantize_writes_a_model_for_the_accelerator(accel):
     net = Network(opset=11)
     net.save("float.onnx", net.Relu(net.Conv(net.input("n", 3, 6, 6), net.weights(8, 3, 3, 3))))
     np.save("x.npy", net.samples(8)[0].astype(np.float64))
+    assert "`accel quantize`" in accel("run", "float.onnx", "--input", "x.npy")[0]
     accel("quantize", "float.onnx", "--calibration", "x.npy", "-o", "int8.onnx")
     report = json.loads(accel("run", "int8.onnx", "--input", "x.npy", "-o", "y.npz", "--json")[0])
     assert [row["device"] for row in report["layers"] if row["macs"]] == ["sim"]
