@@ -89,7 +89,9 @@ def test_layers_that_share_a_key_but_no_candidate_each_get_a_winner(log):
     _, [task, _], _, _ = two_layers_of_two_bits()
     tasks = [
         dataclasses.replace(
-            task, strategies={name: task.strategies[name]}, default=Candidate.of(name, own.best()[0])
+            task,
+            strategies={name: task.strategies[name]},
+            default=Candidate.of(name, own.best()[0]),
         )
         for name, own in task.spaces.items()
     ]
