@@ -45,10 +45,14 @@ class Domain:
                 size = resolve(load.source.shape[axis], values)
                 low, high = bounds(index, extents)
                 if (low < 0 or high >= size) and (problem := _stray(index, size, guards, extents)):
+                    cure = (
+                        "Clamp"
+                        if reads_memory(index)
+                        else "Guard it with te.if_then_else, or clamp"
+                    )
                     raise ExpressionError(
                         f"{self.name} reads {load}, whose axis {axis} has {size} values, "
-                        f"but the index {problem}. Guard it with te.if_then_else, or clamp "
-                        "it with te.min and te.max"
+                        f"but the index {problem}. {cure} it with te.min and te.max"
                     )
 
 

@@ -12,7 +12,7 @@ from llvmlite import ir as ll
 
 from accel import ir
 from accel.backends.llvm._arithmetic import Arithmetic, Value, constant, like, scalar_type, suffix
-from accel.backends.llvm._guards import is_always_safe, is_bound, is_inside
+from accel.backends.llvm._guards import always_computed, is_always_safe, is_bound, is_inside
 from accel.backends.llvm._processor import Processor
 from accel.backends.llvm._roundings import fused
 from accel.backends.llvm._shuffles import look_up, shuffle_for
@@ -96,11 +96,7 @@ class Emitter:
             case ir.Select() if is_always_safe(expr, self.extents) and not self._is_switch(expr):
                 return self.builder.select(*self._values(expr, *expr.children))
             case ir.Select() if not self.varies(expr.condition):
-                return self._branch(
-                    self.value(expr.condition),
-                    lambda: self.fresh()._values(expr, expr.then)[0],
-                    lambda: self.fresh()._values(expr, expr.otherwise)[0],
-                )
+                return self._either_side(expr)
             case ir.Select() if self.mask is None:
                 return self._unmasked_if_uniform(expr)
             case ir.Select():  # A second copy of each side would double the code at every depth.
@@ -237,6 +233,18 @@ class Emitter:
         if kind in ("load", "gather"):
             return self.math.call(name, data, *args, ll.Constant(data, None))
         return self.math.call(name, ll.VoidType(), *args)
+
+    def _either_side(self, select: ir.Select) -> Value:
+        """For one condition in all lanes. What both sides need is computed once, before them."""
+        for part in [*always_computed(select).values()][:-1]:
+            self.value(part)
+
+        def side(part: ir.Expr) -> Callable[[], Value]:
+            at = self.fresh()
+            at._known.update(self._known)
+            return lambda: at._values(select, part)[0]
+
+        return self._branch(self.value(select.condition), side(select.then), side(select.otherwise))
 
     def _unmasked_if_uniform(self, select: ir.Select) -> Value:
         """Masks are slow, so they are used only where the lanes disagree."""

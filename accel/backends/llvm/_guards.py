@@ -1,5 +1,7 @@
 """What can be known of conditions and the loads that they guard, so that vectors need few masks."""
 
+from typing import cast
+
 from accel import ir
 
 
@@ -15,7 +17,8 @@ def is_inside(load: ir.Load, extents: ir.Extents) -> bool:
 def is_always_safe(select: ir.Select, extents: ir.Extents) -> bool:
     """Whether both sides can be evaluated, because the condition guards none of their loads."""
     loads = {load for side in select.children[1:] for load in ir.distinct(side, ir.Load)}
-    return all(is_inside(load, extents) for load in loads - _always_read(select.condition))
+    guarded = loads.difference(always_computed(select.condition).values())
+    return all(is_inside(load, extents) for load in guarded)
 
 
 def is_bound(condition: ir.Expr, lane: ir.Var, extents: ir.Extents) -> bool:
@@ -33,12 +36,22 @@ def is_bound(condition: ir.Expr, lane: ir.Var, extents: ir.Extents) -> bool:
     return False
 
 
-def _always_read(expr: ir.Expr) -> set[ir.Load]:
-    """The loads of `expr` that no condition guards."""
-    seen: dict[int, ir.Node] = {}
-    pending: list[ir.Node] = [expr]
-    while pending:
-        if id(node := pending.pop()) not in seen:
-            seen[id(node)] = node
-            pending += [node.condition] if isinstance(node, ir.Select) else node.children
-    return {node for node in seen.values() if isinstance(node, ir.Load)}
+def always_computed(expr: ir.Expr) -> dict[int, ir.Expr]:
+    """By their identities, the parts of `expr` that are computed whichever way its choices go."""
+    found: dict[int, dict[int, ir.Expr]] = {}
+
+    def visit(node: ir.Expr, parts: dict[int, ir.Expr]) -> dict[int, ir.Expr]:
+        if id(node) in parts:
+            return parts
+        if isinstance(node, ir.Select):
+            if id(node) not in found:
+                then, otherwise = visit(node.then, {}), visit(node.otherwise, {})
+                found[id(node)] = {key: part for key, part in then.items() if key in otherwise}
+            visit(node.condition, parts).update(found[id(node)])
+        elif not isinstance(node, ir.Load):  # Its indices are worked out in a way of their own.
+            for child in node.children:
+                visit(cast(ir.Expr, child), parts)
+        parts[id(node)] = node
+        return parts
+
+    return visit(expr, {})

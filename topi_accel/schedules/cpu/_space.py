@@ -117,19 +117,23 @@ def _tile_lanes(op: te.Operation, cpu: Processor) -> int:
 
 def _is_dense(op: te.Operation, through_inlined: bool = False) -> bool:
     """Whether the loads of `op` are dense or constant along its last axis."""
-    along = op.axis[-1]
-    extents = {axis: ir.at_most(size) for axis, size in zip(op.axis, op.shape, strict=True)}
-    for load in ir.distinct(op.body[0], ir.Load):
-        terms = ir.Linear.of(ir.simplify(ir.flat_index(load), extents)).terms
-        moving = {term: c for term, c in terms.items() if along in ir.variables(term)}
-        is_table = load.source.shape == (TABLE_ENTRIES,) and ir.reads_memory(load.indices[0])
-        if moving not in ({}, {along: 1}) and not is_table:
-            return False
-        source = load.source
-        assert isinstance(source, te.Tensor)
-        may_be_inlined = through_inlined and source.op.axis and not source.op.reduce_axis
-        if moving and may_be_inlined and not _is_dense(source.op, through_inlined):
-            return False
+    pending, seen = [op], {op}
+    while pending:
+        own = pending.pop()
+        along = own.axis[-1]
+        extents = {axis: ir.at_most(size) for axis, size in zip(own.axis, own.shape, strict=True)}
+        for load in ir.distinct(own.body[0], ir.Load):
+            terms = ir.Linear.of(ir.simplify(ir.flat_index(load), extents)).terms
+            moving = {term: c for term, c in terms.items() if along in ir.variables(term)}
+            is_table = load.source.shape == (TABLE_ENTRIES,) and ir.reads_memory(load.indices[0])
+            if moving not in ({}, {along: 1}) and not is_table:
+                return False
+            assert isinstance(load.source, te.Tensor)
+            source = load.source.op
+            may_be_inlined = through_inlined and source.axis and not source.reduce_axis
+            if moving and may_be_inlined and source not in seen:
+                seen.add(source)
+                pending.append(source)
     return True
 
 

@@ -111,9 +111,11 @@ class _Analysis:
             return []
         if isinstance(op, ir.MatMul):
             return matrix_terms(value, op, self)
-        # One on narrow integers is a layer already, as in a stored model or in `accel verify`.
-        if isinstance(op, WithWeights) and (
-            op.data.type.is_float or op.data.type.values.bits > NARROW_BITS
+        # One that rounds, or is on narrow integers, is a layer already, as in a stored model.
+        if (
+            isinstance(op, WithWeights)
+            and not op.rounding
+            and (op.data.type.is_float or op.data.type.values.bits > NARROW_BITS)
         ):
             return product_terms(value, op, self, self._vectors)
         return []

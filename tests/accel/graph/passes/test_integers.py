@@ -3,7 +3,11 @@
 import numpy as np
 import onnx
 import pytest
+from graphs import one_product, recorded
 from quantizers import Attempt, f32
+
+import isa
+from accel.graph import compile_graph, ir
 
 PADS = [1, 1, 1, 1]
 BORDER = np.int64([0, 0, 1, 2, 0, 0, 2, 1])
@@ -317,3 +321,10 @@ def test_an_annotated_input_is_integers(annotation, values, tmp_path):
     attempt = Attempt(build, tmp_path, annotate)
     attempt.inputs = [np.random.default_rng(0).choice(values, (1, 16, 5, 4)).astype(f32)]
     assert_products_are_offloaded(attempt.checked_run())
+
+
+def test_a_wide_product_that_has_its_rounding_keeps_it():
+    x, w = np.int16([[3000, -2000, 500]]), np.int8([[1, 2, 3], [-4, 5, 6]])
+    rounding = recorded(isa.Requant(1, 0, 8))
+    graph = one_product(ir.Dense, x, "int16", w, "int8", rounding=rounding)
+    np.testing.assert_array_equal(compile_graph(graph, "cpu")(x), np.rint(x @ w.T / 256))
