@@ -17,7 +17,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import accel
 
-ROUNDS, REPEATS = 12, 10
+ROUNDS, REPEATS = 40, 5
 
 
 def xnnpack(content, x):

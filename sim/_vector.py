@@ -210,6 +210,41 @@ def transpose_tile(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
 
 
 @_intrinsic
+def look_up(_: Any, array: Any, at: Any, indices: Any) -> Any:
+    """For each lane's low byte, its entry in the table of 256 int16 values from `array[at]` on."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        table, index = _address(context, builder, array, *args[:2]), args[2]
+
+        def among(first: int, count: int) -> Any:
+            """Of these pairs of entries, the one that has each lane's own."""
+            if count > 2 * LANES:
+                bit = builder.and_(index, index.type([count] * LANES))
+                halves = among(first + count // 2, count // 2), among(first, count // 2)
+                return builder.select(builder.icmp_unsigned("!=", bit, index.type(None)), *halves)
+            low, high = (
+                _read(builder, builder.gep(table, [cgutils.intp_t(4 * pair)]), index.type)
+                for pair in (first, first + LANES)
+            )
+            pair = builder.lshr(index, index.type([1] * LANES))
+            return _call(builder, "llvm.x86.avx512.vpermi2var.d.512", low, pair, high)
+
+        if "+avx512f" in _FEATURES:
+            up = builder.shl(
+                builder.and_(builder.not_(index), index.type([1] * LANES)), index.type([4] * LANES)
+            )
+            return builder.ashr(builder.shl(among(0, 128), up), index.type([16] * LANES))
+        entries = _vector_of(16)(None)
+        for lane in map(cgutils.int32_t, range(LANES)):
+            byte = builder.and_(builder.extract_element(index, lane), cgutils.int32_t(255))
+            entry = _read(builder, builder.gep(table, [builder.add(byte, byte)]), ir.IntType(16))
+            entries = builder.insert_element(entries, entry, lane)
+        return _convert(builder, entries, 32)
+
+    return _INT32(array, types.int64, indices), emit
+
+
+@_intrinsic
 def bit_length(_: Any, vector: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         zeros = _call(builder, f"llvm.ctlz.v{LANES}i{vector.bits}", args[0], cgutils.false_bit)

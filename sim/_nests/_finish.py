@@ -12,6 +12,7 @@ from sim._vector import (
     INPUT_OFFSET,
     LANES,
     load,
+    look_up,
     multiply_high,
     narrow,
     shift_down,
@@ -21,7 +22,6 @@ from sim._vector import (
     transpose_tile,
     widen,
     with_sign_of,
-    word_at,
 )
 
 _FIELDS = len(RECORD_FIELDS)
@@ -47,9 +47,8 @@ def finish(geometry: Geometry, nests: NestState, insn: Any, batch: Batch) -> Non
             return
     if insn.lookup:
         table = geometry.table + 2 * TABLE_ENTRIES * insn.table
-        for at in range(np.uint64(batch.size * geometry.pitch)):
-            entry = table + 2 * (nests.values[at] & TABLE_ENTRIES - 1)
-            nests.values[at] = np.int16(word_at(nests.raw, entry))
+        for at in range(0, batch.size * geometry.pitch, LANES):
+            store(nests.values, at, look_up(nests.raw, table, load(nests.values, at)))
     _write(geometry, nests, insn.result, batch.size)
 
 

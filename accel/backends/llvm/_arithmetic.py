@@ -120,7 +120,8 @@ class Arithmetic:
             self.intrinsic(op, value) if op in _INSTRUCTIONS else self._from_libm(op, value, dtype)
         )
 
-    def binary(self, op: str, x: Value, y: Value, dtype: str) -> Value:
+    def binary(self, op: str, x: Value, y: Value, dtype: str, amount: int | None = None) -> Value:
+        """Where `y` is known to be `amount`, its special cases take no code."""
         b = self._builder
         if dtypes.is_float(dtype):
             if op in _FLOATING:
@@ -138,6 +139,10 @@ class Arithmetic:
             return getattr(b, _WRAPPING[op])(x, y)
         if op in ("min", "max"):
             return self.intrinsic(f"s{op}" if signed else f"u{op}", x, y)
+        if op in ("//", "%") and amount and not signed:
+            return (b.udiv if op == "//" else b.urem)(x, y)
+        if op in ("<<", ">>") and amount is not None and 0 <= amount < dtypes.bits(dtype):
+            return (b.shl if op == "<<" else b.ashr if signed else b.lshr)(x, y)
         if op in ("//", "%"):
             return self._divide(x, y, signed)[op == "%"]
         if op in ("<<", ">>"):

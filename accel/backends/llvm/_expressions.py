@@ -44,6 +44,7 @@ class Emitter:
     mask: Value = None
     _positions: dict[ir.Load, ir.Linear] = field(default_factory=dict)
     _known: dict[int, tuple[ir.Expr, Value]] = field(default_factory=dict, init=False)
+    _terms: dict[ir.Expr, Value] = field(default_factory=dict, init=False)  # of addresses
 
     @property
     def math(self) -> Arithmetic:
@@ -92,7 +93,8 @@ class Emitter:
                 if expr.op in ("//", "%") and self._is_natural(expr.a) and self._is_natural(expr.b):
                     dtype = f"uint{ir.dtypes.bits(dtype)}"  # needs no correction of the rounding
                 a, b = self._values(expr, expr.a, expr.b)
-                return self.math.binary(expr.op, a, b, dtype)
+                amount = expr.b.value if isinstance(expr.b, ir.Const) else None
+                return self.math.binary(expr.op, a, b, dtype, amount)
             case ir.Select() if is_always_safe(expr, self.extents) and not self._is_switch(expr):
                 return self.builder.select(*self._values(expr, *expr.children))
             case ir.Select() if not self.varies(expr.condition):
@@ -121,12 +123,15 @@ class Emitter:
     def address(self, access: ir.Load) -> Value:
         """A pointer to the first lane."""
         b, form = self.builder, self._position(access)
-        scalar = self.fresh(lane=None, mask=None) if self.lane is not None else self
         offset = I64(form.constant)
         for term, coefficient in form.terms.items():
-            offset = b.add(
-                offset, b.mul(scalar.wide(term), I64(coefficient), flags=["nsw"]), flags=["nsw"]
-            )
+            if term not in self._terms:
+                scalar = self.fresh(lane=None, mask=None) if self.lane is not None else self
+                self._terms[term] = scalar.wide(term)
+            part = self._terms[term]
+            if coefficient != 1:
+                part = b.mul(part, I64(coefficient), flags=["nsw"])
+            offset = b.add(offset, part, flags=["nsw"])
         return b.gep(self.names[access.source], [offset], source_etype=storage_type(access.dtype))
 
     @staticmethod
@@ -242,6 +247,7 @@ class Emitter:
         def side(part: ir.Expr) -> Callable[[], Value]:
             at = self.fresh()
             at._known.update(self._known)
+            at._terms.update(self._terms)
             return lambda: at._values(select, part)[0]
 
         return self._branch(self.value(select.condition), side(select.then), side(select.otherwise))

@@ -1,6 +1,8 @@
 """Turning any function of one quantised value into a table of its 256 results."""
 
 import functools
+import math
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from isa import Config, Extension
 from isa.internal import TABLE_ENTRIES
 
 _BITS = 8
-_SUMS = ir.Requantize | ir.ScaledSum
+_SUMS = ir.Requantize | ir.ScaledSum | ir.Multiply
 
 
 def tabulate(graph: Graph, config: Config) -> Graph:
@@ -87,10 +89,14 @@ def _applied(value: Value, operands: list[np.ndarray]) -> np.ndarray:
             old: ir.constant(x, old.dtype) for old, x in zip(op.operands, operands, strict=True)
         }
         return ir.array_of(op.with_operands(given.__getitem__).named())
-    factors = op.factors if isinstance(op, ir.ScaledSum) else (1,)
-    sums = np.asarray(sum(x.astype(np.int32) * f for x, f in zip(operands, factors, strict=True)))
+    wide: list[Any] = [x.astype(np.int32) for x in operands]
+    if isinstance(op, ir.Multiply):
+        sums = math.prod(x - zero for x, zero in zip(wide, op.zero_points, strict=True))
+    else:
+        factors = op.factors if isinstance(op, ir.ScaledSum) else (1,)
+        sums = sum(x * factor for x, factor in zip(wide, factors, strict=True))
     if op.rounding:
         low, high = (te.const(int(w), "int64") for w in op.rounding.records(value.shape[-1])[0])
         each = loops.Var("int32", "sum")
         sums = loops.evaluate(te.requantize(each, low, high, op.rounding.mode), {each: sums})
-    return (2 * sums - 1 if value.dtype == "bipolar" else sums).astype(value.type.container)
+    return np.asarray(2 * sums - 1 if value.dtype == "bipolar" else sums, value.type.container)

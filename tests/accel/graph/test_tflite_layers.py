@@ -207,6 +207,17 @@ def test_exact_on_its_simulator(name, tmp_path):
     assert all(row.device == "sim" for row in layers if row.macs or "pool" in row.op)
 
 
+def test_a_swish_is_one_exact_table_on_the_second_generation(tmp_path):
+    def swish(n):
+        x = n.input(IMAGE, X)
+        gate = n.op("LOGISTIC", [x], n.tensor(IMAGE, Type("int8", 1 / 256, -128)))
+        n.op("MUL", [x, gate], n.tensor(IMAGE, Type("int8", 0.03, -110)), options("Mul"))
+
+    steps, layers = steps_from(run_micro, swish, tmp_path, "sim", "gen2")
+    assert steps == 0
+    assert [row.op for row in layers if row.op != "layout"] == ["lookup"]
+
+
 def legacy(n):
     """Before int8, weights too were uint8 with a zero point, and one scale served all channels."""
     x, w = (
