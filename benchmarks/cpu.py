@@ -103,7 +103,7 @@ def in_litert(size, channels):
     return xnnpack(network.content(), *network.inputs)
 
 
-def best_times(calls, rounds=20, repeats=5):
+def best_times(calls, rounds=60, repeats=4):
     best = dict.fromkeys(calls, float("inf"))
     for _ in range(rounds):
         for name, call in calls.items():

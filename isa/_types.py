@@ -66,7 +66,7 @@ class IntType:
             raise Error(f"{what} must hold whole numbers, not {array.dtype}")
         if array.dtype == self.container and self.bits == 8 * array.itemsize:
             return array
-        if array.dtype == self.container and array.size and self._holds(array):
+        if array.dtype == self.container and holds(self, array):
             return array
         if array.dtype.kind in "bf":
             array = array.astype(np.float64)
@@ -81,17 +81,17 @@ class IntType:
             raise Error(f"{what} has {array[where]} at {where}, but {self} holds only {span}")
         return array.astype(self.container)
 
-    def _holds(self, whole_numbers: np.ndarray) -> bool:
-        """Several times as fast as finding the first value that is wrong."""
-        if self.bipolar and np.count_nonzero(whole_numbers) < whole_numbers.size:
-            return False
-        return bool(
-            whole_numbers.max() <= self.max and (self.min == 0 or whole_numbers.min() >= self.min)
-        )
-
     def random(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """Values drawn evenly from the whole type."""
         if self.bipolar:
             return rng.integers(0, 2, shape, np.int8) * np.int8(2) - np.int8(1)
         values: np.ndarray = rng.integers(self.min, self.max, shape, self.container, endpoint=True)
         return values
+
+
+def holds(values: IntType, whole_numbers: np.ndarray) -> bool:
+    """Several times as fast as finding the first value that is wrong."""
+    if values.bipolar and np.count_nonzero(whole_numbers) < whole_numbers.size:
+        return False
+    is_above = values.min == 0 or whole_numbers.min(initial=0) >= values.min
+    return bool(is_above and whole_numbers.max(initial=0) <= values.max)

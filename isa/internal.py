@@ -42,6 +42,7 @@ from isa._operations import (
 from isa._packing import values_per_word
 from isa._program import MAX_DRAM_BYTES, records_of, survey_of
 from isa._tokens import MAX_TOKENS, QUEUES, Queue
+from isa._types import holds
 
 __all__ = [
     "ADDRESS_BITS",
@@ -74,6 +75,7 @@ __all__ = [
     "Walk",
     "as_records",
     "follows_closely",
+    "holds",
     "instruction_texts",
     "largest_element",
     "memories_of",

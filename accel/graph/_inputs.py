@@ -12,6 +12,7 @@ from accel.graph._importing import first_nan
 from accel.graph.ir import Graph, Input, Value
 from accel.strategy import TensorType
 from isa import IntType
+from isa.internal import holds
 
 
 def split_passes(graph: Graph, inputs: Sequence[ArrayLike]) -> tuple[list[list[np.ndarray]], int]:
@@ -32,12 +33,16 @@ def one_pass_test(graph: Graph) -> Callable[[Sequence[Any]], bool]:
     """A quick test for the inputs of just one pass, which `split_passes` would take as they are."""
     values = graph.inputs.values()
     wanted = [(np.ndarray, value.shape, value.type.container) for value in values]
-    floats = [number for number, value in enumerate(values) if value.type.is_float]
-    takes_any = all(v.dtype == v.type.container.name and not v.op.fields["values"] for v in values)
+    has_promise = any(value.op.fields["values"] for value in values)
+    narrow = [value.dtype != value.type.container.name for value in values]
+    checked = [(n, v.type) for n, v in enumerate(values) if v.type.is_float or narrow[n]]
+
+    def fits(x: np.ndarray, tensor: TensorType) -> bool:
+        return not np.isnan(x).any() if tensor.is_float else holds(tensor.values, x)
 
     def test(inputs: Sequence[Any]) -> bool:
         found = [(type(x), x.shape, x.dtype) if isinstance(x, np.ndarray) else None for x in inputs]
-        return takes_any and found == wanted and not any(np.isnan(inputs[n]).any() for n in floats)
+        return not has_promise and found == wanted and all(fits(inputs[n], t) for n, t in checked)
 
     return test
 

@@ -80,7 +80,10 @@ class _Planes(Blocked):
 
 
 class PopcountProduct(_Planes):
-    """There is a sum for each pair of planes, so that the innermost loop has no shifts."""
+    """There is a sum for each pair of planes, so that the innermost loop has no shifts.
+
+    Carry-save adders would take fewer steps, but their copies of registers cost more than that.
+    """
 
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
@@ -138,6 +141,7 @@ class LookupProduct(_Planes):
 
     spare_registers = 2
     step_cycles = 1.0
+    block_cycles = 1.0
 
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)
