@@ -139,9 +139,9 @@ class LookupProduct(_Planes):
     nibble of weights. Counts are summed as bytes, for a run of nibbles that cannot overflow.
     """
 
-    spare_registers = 2
-    step_cycles = 1.0
-    block_cycles = 1.0
+    spare_registers = 5
+    step_cycles = 0.5
+    operand_cycles = 0.75
 
     def __init__(self, workload: Workload, target: Target) -> None:
         super().__init__(workload, target)

@@ -43,7 +43,7 @@ class Blocked(Space):
     pad_code: int | None = None  # if there is one for the pad value, which saves those constants
     parts = 1  # the sums that make one output
     step_cycles = 0.5  # of one sum of one block, in the innermost loop
-    block_cycles = 0.0  # to make the weights of one block ready there
+    operand_cycles = 0.0  # to make one pixel or one block ready there, beyond its load
     spare_registers = 1
     _gives_planes = False
 
@@ -253,7 +253,7 @@ class Blocked(Space):
         step = (
             np.maximum(np.maximum(sums * self.step_cycles, loads), SUM_LATENCY)
             + loads / 4
-            + vectors * self.block_cycles
+            + (rows + vectors) * self.operand_cycles
             + 2 * spills
         )
         # Pixels of one image row share an address register.
