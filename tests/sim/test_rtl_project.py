@@ -151,6 +151,7 @@ def test_pyverilog_parses_each_file_as_the_module_of_its_name():
         assert f"core/{parse(name, text, header(isa.Config())).name}.v" == name
 
 
+@pytest.mark.slow
 def test_synthesis_finds_rams_and_multipliers_and_no_latch(needs):
     needs("yosys")
     used = sim.rtl.synthesize(sized(inp=2048, acc=1024, block=2, bus_bytes=4, queue_depth=2))

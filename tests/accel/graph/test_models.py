@@ -34,7 +34,12 @@ def one_pass(name):
     return compiled(name).run(samples(name)["input"][:1])
 
 
-@pytest.mark.parametrize("name", MODELS)
+SLOW_TO_COMPILE = ("detector_seeded", "ppocr_det_int8")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW_TO_COMPILE)) for n in MODELS]
+)
 def test_identical_on_both_devices_and_within_tolerance(name):
     data, model = samples(name), compiled(name)
     found = model(data["input"])
